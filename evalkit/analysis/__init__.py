@@ -1,0 +1,1 @@
+"""What follows from the matches: cross-check, errors, thresholds, intervals and comparison."""

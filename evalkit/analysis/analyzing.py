@@ -1,0 +1,233 @@
+"""`analyze`: from one result to what to do about it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from evalkit.analysis.calibration import Bin, Calibration, calibration
+from evalkit.analysis.confusion import Cell, Confusion, confusion
+from evalkit.analysis.error_kinds import Causes, ErrorKind, error_kinds, find_causes
+from evalkit.analysis.examples import Example, example
+from evalkit.analysis.hard_images import ImageScore, suspected_labels, worst_images
+from evalkit.analysis.intervals import (
+    ClassInterval,
+    Intervals,
+    intervals,
+    resample_count,
+    resampled_ap,
+)
+from evalkit.analysis.slices import Groups, Slice, group_slices, size_slices
+from evalkit.analysis.thresholds import OperatingPoint, Sweep, Verdicts
+from evalkit.arrays import Floats
+from evalkit.errors import InputError
+from evalkit.evaluation.entry import Scorable, evaluate_all
+from evalkit.evaluation.protocols import Protocol
+from evalkit.evaluation.result import Result
+from evalkit.notices import Notice
+from evalkit.progress import announce
+from evalkit.tables import LazyTables, Table, Tabular
+
+LISTED = 20
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """A point is None where no threshold gives it."""
+
+    chosen: OperatingPoint  # the confidence that was asked for, or else the best-F1 one
+    best_f1: OperatingPoint | None
+    cautious: OperatingPoint | None  # best F0.5
+    thorough: OperatingPoint | None  # best F2
+    for_precision: OperatingPoint | None
+    for_recall: OperatingPoint | None
+
+    @classmethod
+    def of(
+        cls, sweep: Sweep, confidence: float, precision: float | None, recall: float | None
+    ) -> "Thresholds":
+        return cls(
+            sweep.at(confidence),
+            *map(sweep.best, (1, 0.5, 2)),
+            None if precision is None else sweep.for_precision(precision),
+            None if recall is None else sweep.for_recall(recall),
+        )
+
+
+@dataclass(frozen=True)
+class ClassAnalysis:
+    name: str
+    ap: float | None
+    thresholds: Thresholds
+
+
+@dataclass(frozen=True)
+class Analysis(Tabular):
+    """Errors and calibration cover all detections. The other counts are at `confidence`."""
+
+    protocol: str
+    map: float | None
+    iou: float
+    confidence: float
+    required_precision: float | None
+    required_recall: float | None
+    errors: Mapping[str, ErrorKind]
+    thresholds: Thresholds
+    classes: tuple[ClassAnalysis, ...]
+    confusion: Confusion
+    calibration: Calibration | None
+    worst_images: tuple[ImageScore, ...]
+    suspected_label_errors: tuple[Example, ...]
+    sizes: tuple[Slice, ...]
+    groups: tuple[Slice, ...]
+    intervals: Intervals | None
+    notices: tuple[Notice, ...]
+    result: Result = field(repr=False)
+    sweep: Sweep = field(repr=False)
+    verdicts: Verdicts = field(repr=False)
+    causes: Causes = field(repr=False)
+    resampled: Floats | None = field(repr=False, compare=False)
+
+    def at(self, confidence: float, name: str | None = None) -> OperatingPoint:
+        """The counts at any confidence, overall or for one class."""
+        return (self.sweep if name is None else Sweep.of(self.result, name)).at(confidence)
+
+    def tables(self) -> Mapping[str, Table]:
+        result, verdicts = self.result, self.verdicts
+        makers: dict[str, Callable[[], Table]] = {
+            "classes": self._class_table,
+            "errors": lambda: Table(
+                ("kind", "count", "gain"),
+                tuple((k, e.count, e.gain) for k, e in self.errors.items()),
+            ),
+            "thresholds": self._threshold_table,
+            "confusion": lambda: Table.of(Cell, self.confusion.cells),
+            "calibration": lambda: Table.of(Bin, self.calibration.bins if self.calibration else ()),
+            "sizes": lambda: Table.of(Slice, self.sizes),
+            "groups": lambda: Table.of(Slice, self.groups),
+            "intervals": lambda: Table.of(
+                ClassInterval, self.intervals.classes if self.intervals else ()
+            ),
+            "images": lambda: Table.of(ImageScore, worst_images(result, verdicts, None)),
+            "suspects": lambda: Table.of(
+                Example, suspected_labels(result, self.causes, verdicts, None)
+            ),
+            "mistakes": lambda: Table.of(Example, self._mistakes()),
+        }
+        return LazyTables(makers)
+
+    def _class_table(self) -> Table:
+        def threshold(point: OperatingPoint | None) -> float | None:
+            return point.confidence if point else None
+
+        asked = {
+            "best_f1": 1,
+            "for_precision": self.required_precision,
+            "for_recall": self.required_recall,
+        }
+        kinds = [kind for kind, value in asked.items() if value is not None]
+        counts = Table.of(OperatingPoint, (each.thresholds.chosen for each in self.classes))
+        rows = (
+            (each.name, each.ap, *row[1:], *(threshold(getattr(each.thresholds, k)) for k in kinds))
+            for each, row in zip(self.classes, counts.rows, strict=True)
+        )
+        return Table(
+            ("name", "ap", *counts.columns[1:], *(f"confidence_{k}" for k in kinds)), tuple(rows)
+        )
+
+    def _threshold_table(self) -> Table:
+        points = {
+            each.name: point
+            for each in fields(Thresholds)
+            if (point := getattr(self.thresholds, each.name))
+        }
+        counts = Table.of(OperatingPoint, points.values())
+        rows = ((name, *row) for name, row in zip(points, counts.rows, strict=True))
+        return Table(("setting", *counts.columns), tuple(rows))
+
+    def _mistakes(self) -> Iterator[Example]:
+        for kind, errors in self.errors.items():
+            for row in errors.rows.tolist():
+                rows = (-1, row) if kind == "miss" else (row, self.causes.target[row])
+                yield example(self.result, kind, *rows)
+
+    def _repr_html_(self) -> str:
+        tables = self.tables()
+        return "".join(tables[name]._repr_html_() for name in ("errors", "thresholds", "classes"))
+
+
+def analyze(
+    truth: Scorable,
+    detections: Scorable | None = None,
+    protocol: str | Protocol | None = None,
+    *,
+    confidence: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    groups: Groups | None = None,
+    resamples: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Analysis:
+    """Explain a model's score. A result may stand for the two inputs.
+
+    Counts are at `confidence`, by default the best-F1 threshold. `precision` and `recall` ask for
+    the thresholds that reach them. `resamples=0` leaves out the intervals.
+    """
+    (result,) = evaluate_all(truth, [detections], protocol, options)
+    return analysis(
+        result, confidence, precision, recall, groups, resamples, seed, options.get("encoding")
+    )
+
+
+def analysis(
+    result: Result,
+    confidence: float | None,
+    precision: float | None,
+    recall: float | None,
+    groups: Groups | None,
+    resamples: int | None,
+    seed: int,
+    encoding: str | None,
+) -> Analysis:
+    if not all(share is None or 0 <= share <= 1 for share in (precision, recall)):
+        raise InputError("a required precision or recall is a fraction from 0 to 1, such as 0.9")
+    announce("Analysing")
+    sweep, causes = Sweep.of(result), find_causes(result)
+    confidence = sweep.working_confidence() if confidence is None else confidence
+    verdicts = Verdicts.of(result, confidence)
+    classes = tuple(
+        ClassAnalysis(
+            name, ap, Thresholds.of(Sweep.of(result, name), confidence, precision, recall)
+        )
+        for name, ap in result.ap.items()
+    )
+    slices, notices = (
+        ((), ()) if groups is None else group_slices(result, verdicts, groups, encoding)
+    )
+    resampled = (
+        None if resamples == 0 else resampled_ap(result, resample_count(resamples, result), seed)
+    )
+    return Analysis(
+        result.protocol.name,
+        result.map,
+        result.protocol.main_iou,
+        confidence,
+        precision,
+        recall,
+        error_kinds(result, causes),
+        Thresholds.of(sweep, confidence, precision, recall),
+        classes,
+        confusion(result, verdicts),
+        calibration(result),
+        worst_images(result, verdicts, LISTED),
+        suspected_labels(result, causes, verdicts, LISTED),
+        size_slices(result, verdicts),
+        slices,
+        None if resampled is None else intervals(result, resampled, seed),
+        (*result.notices, *sweep.notices(), *notices),
+        result,
+        sweep,
+        verdicts,
+        causes,
+        resampled,
+    )

@@ -1,0 +1,136 @@
+"""`check`: a dataset's statistics and problems."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from evalkit.analysis import dataset_problems as find
+from evalkit.analysis.dataset_problems import Problem
+from evalkit.arrays import Ints
+from evalkit.dataset import Dataset
+from evalkit.evaluation.protocols import COCO
+from evalkit.formats.reading import Data, load
+from evalkit.notices import Notice
+from evalkit.options import Inputs
+from evalkit.pictures import in_pixels, locate
+from evalkit.tables import Table, Tabular
+
+NO_PICTURES = Notice(
+    "pictures-not-checked",
+    "Images whose pictures were not checked, as none was found",
+    "Give their folder with --images",
+)
+
+
+@dataclass(frozen=True)
+class Share:
+    """Of a class or a split."""
+
+    name: str
+    images: int
+    boxes: int
+    difficult: int
+    crowd: int
+
+
+@dataclass(frozen=True)
+class Check(Tabular):
+    ok: bool  # no errors; there may be warnings
+    format: str
+    images: int
+    images_without_boxes: int
+    pictures_checked: int
+    boxes: int
+    boxes_per_image: Mapping[str, float]
+    box_sizes: Mapping[str, int]  # by COCO's ranges, of the boxes whose size in pixels is known
+    image_sizes: Mapping[str, int]  # the commonest
+    classes: tuple[Share, ...]
+    splits: tuple[Share, ...]
+    problems: tuple[Problem, ...]
+    notices: tuple[Notice, ...]
+    dataset: Dataset = field(repr=False)
+
+    def tables(self) -> dict[str, Table]:
+        places = ((p.severity, p.code, place) for p in self.problems for place in p.places)
+        return {
+            "classes": Table.of(Share, self.classes),
+            "splits": Table.of(Share, self.splits),
+            "problems": Table(("severity", "problem", "place"), tuple(places)),
+        }
+
+
+def check(source: Data, format: str | None = None, **options: Any) -> Check:
+    """Describe a dataset and list what is wrong with it, going on past faulty files."""
+    inputs, faults = Inputs(**options), list[str]()
+    dataset = load(source, inputs, format, faults=faults)
+    pictures = locate(dataset.images, range(len(dataset.images)))
+    images, problems = find.inspect_pictures(dataset.images, pictures)
+    dataset = replace(dataset, images=images)
+    expects_pictures = bool(pictures) or inputs.images is not None
+    problems += [
+        *find.UNREADABLE.at(dict.fromkeys(faults)),
+        *find.NOT_FOUND.at([dataset.origin] * (not len(images) and not faults)),
+        *(find.missing_pictures(images, pictures) if expects_pictures else ()),
+        *find.box_problems(dataset),
+        *find.name_problems(dataset),
+        *find.split_problems(images, pictures),
+    ]
+    per_image = np.bincount(dataset.boxes.image, minlength=len(images))
+    sizes, counts = np.unique(images.size[images.sized], axis=0, return_counts=True)
+    measures = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
+    return Check(
+        not any(problem.severity == "error" for problem in problems),
+        dataset.format,
+        len(images),
+        int(np.count_nonzero(per_image == 0)),
+        len(pictures),
+        len(dataset.boxes),
+        {name: float(measure(per_image)) for name, measure in measures.items() if len(images)},  # type: ignore[operator]
+        _box_sizes(dataset),
+        {
+            f"{sizes[at, 0]:g} x {sizes[at, 1]:g}": int(counts[at])
+            for at in np.argsort(-counts, kind="stable")[:5]
+        },
+        _class_shares(dataset),
+        tuple(_split_share(dataset, name, rows) for name, rows in images.splits.items()),
+        tuple(
+            sorted(
+                problems,
+                key=lambda problem: (problem.severity, problem.code != find.UNREADABLE.code),
+            )
+        ),
+        dataset.notices + NO_PICTURES.counted(len(images) * (not expects_pictures)),
+        dataset,
+    )
+
+
+def _box_sizes(dataset: Dataset) -> dict[str, int]:
+    if dataset.unit == "fractions":
+        dataset = in_pixels(dataset.take_images(np.flatnonzero(dataset.images.sized)))
+    area = dataset.with_ordered_corners().boxes.object_area
+    return {
+        a.name: int(np.count_nonzero((area >= a.low) & (area < a.high)))
+        for a in COCO.areas
+        if len(area)
+    }
+
+
+def _class_shares(dataset: Dataset) -> tuple[Share, ...]:
+    boxes, count = dataset.boxes, len(dataset.classes)
+    held = np.unique(boxes.image.astype(np.int64) * count + boxes.label) % max(count, 1)
+    labels = (held, boxes.label, boxes.label[boxes.difficult], boxes.label[boxes.crowd])
+    shares = list(
+        map(
+            Share,
+            dataset.classes.names,
+            *(np.bincount(c, minlength=count).tolist() for c in labels),
+        )
+    )
+    return tuple(shares[row] for row in dataset.classes.real_rows)
+
+
+def _split_share(dataset: Dataset, name: str, rows: Ints) -> Share:
+    boxes = dataset.boxes.where(np.isin(dataset.boxes.image, rows))
+    return Share(name, len(rows), len(boxes), int(boxes.difficult.sum()), int(boxes.crowd.sum()))

@@ -1,0 +1,166 @@
+"""`crosscheck`: our evaluator against pycocotools, and the walk from one's mAP to the other's."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from evalkit.analysis.reference import pycocotools_ap50
+from evalkit.dataset import Dataset
+from evalkit.evaluation.entry import Scorable, evaluate_all
+from evalkit.evaluation.protocols import COCO, Protocol
+from evalkit.evaluation.result import Result
+from evalkit.evaluation.scoring import score
+from evalkit.notices import Notice
+from evalkit.pairing import Pair
+from evalkit.pictures import PIXEL_DECIMALS
+from evalkit.tables import Table, Tabular
+
+TOLERANCE = 1e-12
+NOMINAL_SIDE = 1000
+TARGET = replace(COCO, iou=(0.5,), areas=(), caps=(100,))
+WALK = {
+    "iou": "IoU 0.5 only",
+    "inclusive_pixels": "box sides without the +1",
+    "difficult": "difficult objects count",
+    "crowd": "crowds absorb the detections inside them",
+    "next_best": "a detection may take its next best object",
+    "iou_tie": "equal overlaps go to the last object",
+    "image_cap": "no cap per image",
+    "caps": "at most 100 detections per image and class",
+    "interpolation": "101-point interpolation",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    rule: str
+    map: float | None
+    change: float | None = None
+    most_moved: str | None = None  # the class whose AP this rule changes most
+    moved_by: float | None = None
+
+
+@dataclass(frozen=True)
+class ClassCheck:
+    name: str
+    ap: float | None  # under the user's protocol
+    evalkit_ap50: float | None
+    pycocotools_ap50: float | None
+    difference: float
+
+
+@dataclass(frozen=True)
+class Crosscheck(Tabular):
+    """With a sample, the two AP50s are the sample's; the steps are always of the whole."""
+
+    agrees: bool
+    evalkit_ap50: float | None
+    pycocotools_ap50: float | None
+    max_abs_difference: float
+    pycocotools_version: str
+    sampled: bool
+    images_checked: int
+    detections_checked: int
+    classes: tuple[ClassCheck, ...]
+    steps: tuple[Step, ...]
+    notices: tuple[Notice, ...]
+    result: Result = field(repr=False)
+
+    def tables(self) -> dict[str, Table]:
+        return {"classes": Table.of(ClassCheck, self.classes), "steps": Table.of(Step, self.steps)}
+
+
+def crosscheck(
+    truth: Scorable,
+    detections: Scorable | None = None,
+    protocol: str | Protocol | None = None,
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Crosscheck:
+    """Require our AP under COCO's rules at IoU 0.5 to equal pycocotools', class by class.
+
+    With more than `sample` detections, a seeded choice of images holding about that many is checked.
+    """
+    from importlib.metadata import version
+
+    (result,) = evaluate_all(truth, [detections], protocol, options)
+    whole = _in_some_pixels(Pair(result.truth, result.detections))
+    steps, ours = _walk(result, whole)
+    checked = _sampled(whole, sample, seed)
+    if checked is not whole:
+        ours = score(checked, TARGET)
+    theirs = pycocotools_ap50(checked)
+
+    classes = tuple(
+        ClassCheck(
+            name, result.ap[name], a, b, float(a is not b) if a is None or b is None else abs(a - b)
+        )
+        for (name, a), b in zip(ours.ap.items(), theirs, strict=True)
+    )
+    worst = max((each.difference for each in classes), default=0.0)
+    defined = [ap for ap in theirs if ap is not None]
+    return Crosscheck(
+        worst <= TOLERANCE,
+        ours.map,
+        float(np.mean(defined)) if defined else None,
+        worst,
+        version("pycocotools"),
+        checked is not whole,
+        len(checked.truth.images),
+        len(checked.detections.boxes),
+        classes,
+        steps,
+        result.notices,
+        result,
+    )
+
+
+def _in_some_pixels(pair: Pair) -> Pair:
+    """IoU does not change with scale, so fractions can stand on images of any size."""
+    if pair.truth.unit == "pixels":
+        return pair
+
+    def scaled(side: Dataset) -> Dataset:
+        xywh = (side.boxes.xywh * NOMINAL_SIDE).round(PIXEL_DECIMALS + 3)
+        return replace(side, boxes=replace(side.boxes, xywh=xywh), unit="pixels")
+
+    return Pair(scaled(pair.truth), scaled(pair.detections))
+
+
+def _walk(start: Result, pair: Pair) -> tuple[tuple[Step, ...], Result]:
+    own = start.protocol
+    rules = replace(own, areas=(), caps=own.caps[-1:], classes=None, class_agnostic=False)
+    steps, now = [Step(f"{own.name} protocol", start.map)], start
+    changes = [rule for rule in WALK if getattr(rules, rule) != getattr(TARGET, rule)]
+    for rule in changes or ["iou"]:
+        rules = rules.with_rules(**{rule: getattr(TARGET, rule)})
+        before, now = now, score(pair, rules)
+        moves = np.nan_to_num(now.class_ap - before.class_ap)
+        step = Step(
+            WALK[rule],
+            now.map,
+            None if now.map is None or before.map is None else now.map - before.map,
+        )
+        if len(moves) and abs(moves[most := int(np.abs(moves).argmax())]) > TOLERANCE:
+            step = replace(
+                step, most_moved=pair.truth.classes.names[most], moved_by=float(moves[most])
+            )
+        steps.append(step)
+    return tuple(steps), now
+
+
+def _sampled(pair: Pair, detections: int | None, seed: int) -> Pair:
+    if detections is None or len(pair.detections.boxes) <= detections:
+        return pair
+    images = len(pair.truth.images)
+    order = np.random.default_rng(seed).permutation(images)
+    held = np.bincount(pair.detections.boxes.image, minlength=images)[order].cumsum()
+    rows = np.sort(order[: held.searchsorted(detections) + 1])
+    return (
+        pair
+        if len(rows) == images
+        else Pair(pair.truth.take_images(rows), pair.detections.take_images(rows))
+    )

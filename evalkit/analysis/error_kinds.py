@@ -1,0 +1,127 @@
+"""A cause for every false positive and miss, and the mAP that each cause costs.
+
+The six kinds are those of TIDE (Bolya et al., ECCV 2020).
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from evalkit.analysis.examples import Example, example
+from evalkit.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    mean_of_defined,
+    rank_by_score,
+    run_starts,
+    totals_before,
+)
+from evalkit.evaluation.curves import average_precision
+from evalkit.evaluation.matching import as_measured, shards
+from evalkit.evaluation.result import Result
+from evalkit.evaluation.tally import Ranking
+from evalkit.geometry import BestOverlaps, overlapping
+from evalkit.parallel import in_threads
+
+KINDS = ("cls", "loc", "both", "dupe", "bkg", "miss")
+CLS, LOC, BOTH, DUPE, BKG = range(5)
+BACKGROUND_IOU = 0.1
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class ErrorKind:
+    count: int
+    gain: float | None  # in mAP at the main IoU threshold, if only this kind were fixed
+    examples: tuple[Example, ...]
+    rows: Ints = field(repr=False, compare=False)  # detections, best first; for "miss", objects
+
+
+@dataclass(frozen=True, eq=False)
+class Causes:
+    kind: Ints  # (detections,) an index into KINDS, or -1 for one that is no false positive
+    target: Ints  # (detections,) the object that a cls, loc or dupe error aims at, or -1
+    promoted: Mask  # (detections,) fixing it makes it its object's true positive
+    missed: Mask  # (objects,) not found, and no cls or loc error aims at it
+
+
+def find_causes(result: Result) -> Causes:
+    truth, found, protocol = result.truth.boxes, result.detections.boxes, result.protocol
+    outcomes, false = result.outcomes(), result.outcomes().false
+    foreground = protocol.main_iou
+    background = min(BACKGROUND_IOU, foreground)
+    kind, target = np.full(len(found), -1, np.int8), np.full(len(found), -1)
+
+    def classify(rows: tuple[Ints, Ints]) -> None:
+        objects, errors = rows[0][outcomes.counted[rows[0]]], rows[1][false[rows[1]]]
+        same, other = BestOverlaps(len(errors)), BestOverlaps(len(errors))
+        object_label, error_label = truth.label[objects], found.label[errors]
+        sides = as_measured(truth, objects, protocol), as_measured(found, errors, protocol)
+        for pairs in overlapping(
+            sides[0], truth.image[objects], sides[1], found.image[errors], background
+        ):
+            agrees = object_label[pairs.truth] == error_label[pairs.detection]
+            same.offer(pairs.take(np.flatnonzero(agrees)))
+            other.offer(pairs.take(np.flatnonzero(~agrees)))
+        # A false positive that overlaps an object of its class this well found it taken.
+        tests = {
+            LOC: (same.iou >= background) & (same.iou <= foreground),
+            CLS: other.iou >= foreground,
+            DUPE: same.iou >= foreground,
+            BKG: other.iou <= background,
+        }
+        kind[errors] = chosen = np.select(list(tests.values()), list(tests), BOTH)
+        aimed = np.select(
+            [chosen == CLS, (chosen == LOC) | (chosen == DUPE)], [other.truth, same.truth], -1
+        )
+        target[errors] = np.append(objects, -1)[aimed]
+
+    in_threads(classify, shards(truth, found, len(result.truth.images)))
+
+    missed = outcomes.counted & (outcomes.detection_row < 0)
+    near = np.flatnonzero((kind == CLS) | (kind == LOC))
+    near = near[missed[target[near]]]
+    near = near[rank_by_score(target[near], found.score[near])]
+    promoted = np.zeros(len(found), bool)
+    promoted[near[run_starts(target[near])]] = True
+    missed[target[near]] = False
+    return Causes(kind, target, promoted, missed)
+
+
+def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
+    truth, found, outcomes = result.truth.boxes, result.detections.boxes, result.outcomes()
+    objects, true, false = result.tallies[0].objects, outcomes.true, outcomes.false
+    base = mean_of_defined(_ap(result, result.ranking, true, false, objects))
+
+    def measure(code: int) -> ErrorKind:
+        ranking, own, left = result.ranking, causes.kind == code, objects
+        promoted = own & causes.promoted
+        if KINDS[code] == "miss":
+            rows = np.flatnonzero(causes.missed)
+            left = objects - np.bincount(truth.label[rows], minlength=len(objects))
+            examples = [example(result, "miss", truth=row) for row in rows[:EXAMPLES]]
+        else:
+            rows = np.flatnonzero(own)
+            rows = rows[rank_by_score(np.zeros(len(rows), int), found.score[rows])]
+            examples = [example(result, KINDS[code], r, causes.target[r]) for r in rows[:EXAMPLES]]
+        if code == CLS:
+            label = found.label.copy()
+            label[promoted] = truth.label[causes.target[promoted]]
+            ranking = Ranking.of(replace(found, label=label), len(objects))
+        fixed = mean_of_defined(_ap(result, ranking, true | promoted, false & ~own, left))
+        gain = None if fixed is None or base is None else max(fixed - base, 0.0)
+        return ErrorKind(len(rows), gain, tuple(examples), rows)
+
+    return dict(zip(KINDS, in_threads(measure, range(len(KINDS))), strict=True))
+
+
+def _ap(result: Result, ranking: Ranking, true: Mask, false: Mask, objects: Ints) -> Floats:
+    false_before = totals_before(false.take(ranking.order))
+    at_class = false_before[ranking.class_start]
+    position = np.flatnonzero(true.take(ranking.order))
+    hits = np.diff(position.searchsorted(ranking.class_start))
+    before = false_before[position] - np.repeat(at_class[:-1], hits)
+    return average_precision(
+        hits, before, np.diff(at_class), objects, result.protocol.interpolation
+    )

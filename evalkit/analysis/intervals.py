@@ -1,0 +1,167 @@
+"""How far a score would move with other test images: a seeded bootstrap over images."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from evalkit.arrays import Floats, Ints, Mask, ratio
+from evalkit.errors import InputError
+from evalkit.evaluation.result import Result
+from evalkit.parallel import in_threads
+from evalkit.progress import track
+
+Interval: TypeAlias = tuple[float, float]
+
+LEVEL = 0.95
+FEWEST_OBJECTS, FEWEST_IMAGES = 10, 5
+FEWEST_RESAMPLES = 20
+RESAMPLES_PER_STEP = 20
+
+
+@dataclass(frozen=True)
+class ClassInterval:
+    name: str
+    ap: float | None
+    low: float | None
+    high: float | None
+    objects: int
+    images: int
+    too_few: bool
+
+
+@dataclass(frozen=True)
+class Intervals:
+    resamples: int
+    seed: int
+    map: Interval | None
+    classes: tuple[ClassInterval, ...]
+
+
+def resample_count(asked: int | None, result: Result) -> int:
+    """By default 1,000, and down to 200 where each costs more."""
+    if asked is not None and asked < FEWEST_RESAMPLES:
+        raise InputError(
+            f"{asked} resamples are too few for an interval; use {FEWEST_RESAMPLES} or more"
+        )
+    return asked or (1000 if len(result.detections.boxes) <= 20_000 else 200)
+
+
+def draw(images: int, seed: int, number: int) -> Ints:
+    """How often each image comes up in one resample."""
+    return np.bincount(
+        np.random.default_rng([seed, number]).integers(images, size=images), minlength=images
+    )
+
+
+def resampled_ap(result: Result, resamples: int, seed: int) -> Floats:
+    """(resamples, classes): NaN where a class has no object in the resample."""
+    tally, images = result.tallies[0], len(result.truth.images)
+
+    def one(number: int) -> Floats:
+        ap: Floats = tally.reweighted_ap(draw(images, seed, number)).mean(axis=0)
+        return ap
+
+    rows, heavy = [one(0)], len(result.detections.boxes) > 50_000
+    for start in track(range(1, resamples, RESAMPLES_PER_STEP), "Resampling"):
+        rows += in_threads(
+            one, range(start, min(start + RESAMPLES_PER_STEP, resamples)), worth_it=heavy
+        )
+    return np.array(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """How per-class figures and their mean vary over the resamples."""
+
+    class_error: Floats
+    mean_error: float
+    mean_bias: float
+
+    @classmethod
+    def of(cls, resampled: Floats, estimate: Floats) -> Self:
+        # A class that vanishes from a resample stays in the mean at its usual value. Leaving it
+        # out would move the mean by how good the class is, which says nothing about the model.
+        present = ~np.isnan(resampled)
+        usual = ratio(np.nansum(resampled, axis=0), present.sum(axis=0))
+        moves = np.nan_to_num(resampled - usual)
+        class_error = np.sqrt(np.nan_to_num(ratio((moves**2).sum(axis=0), present.sum(axis=0) - 1)))
+        scored = ~np.isnan(estimate)
+        if not scored.any():
+            return cls(class_error, 0.0, 0.0)
+        bias = float(np.nan_to_num(usual - estimate)[scored].mean())
+        return cls(class_error, float(moves[:, scored].mean(axis=1).std(ddof=1)), bias)
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """How much evidence there is."""
+
+    objects: Ints  # by class
+    images: Ints  # by class: those that hold it
+    labelled_images: int
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        boxes, classes = (
+            result.truth.boxes.where(result.tallies[0].counted),
+            len(result.truth.classes),
+        )
+        held = np.unique(boxes.image.astype(np.int64) * classes + boxes.label)
+        images = np.bincount(held % max(classes, 1), minlength=classes)
+        return cls(result.tallies[0].objects, images, len(np.unique(boxes.image)))
+
+    @property
+    def too_few(self) -> Mask:
+        return (self.objects < FEWEST_OBJECTS) | (self.images < FEWEST_IMAGES)
+
+
+def errors_to_reach(images: int, comparisons: int = 1) -> float:
+    """How many standard errors an interval spans each way, wider for few images.
+
+    Student's t quantile, by its series around the normal one (Abramowitz and Stegun 26.7.5),
+    times the factor by which a bootstrap understates a standard error.
+    """
+    z = NormalDist().inv_cdf(1 - (1 - LEVEL) / 2 / comparisons)
+    freedom = max(images - 1, 1)
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+    )
+    t = z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+    return float(t * (1 + 1 / freedom) ** 0.5)
+
+
+def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
+    spread, support = Spread.of(resampled, result.class_ap), Support.of(result)
+    too_few, classes = support.too_few.tolist(), []
+    for row, (name, ap) in enumerate(result.ap.items()):
+        objects, images = int(support.objects[row]), int(support.images[row])
+        ends = (
+            (None, None)
+            if ap is None
+            else _class_interval(ap, spread.class_error[row], objects, images)
+        )
+        classes.append(ClassInterval(name, ap, *ends, objects, images, too_few[row]))
+    overall = None
+    if result.map is not None and support.labelled_images > 1:
+        # Interpolation flatters small samples, and the resamples show by how much.
+        reach, bias = errors_to_reach(support.labelled_images) * spread.mean_error, spread.mean_bias
+        overall = (
+            max(result.map - reach - max(bias, 0), 0.0),
+            min(result.map + reach - min(bias, 0), 1.0),
+        )
+    return Intervals(len(resampled), seed, overall, tuple(classes))
+
+
+def _class_interval(ap: float, error: float, objects: int, images: int) -> Interval:
+    """Wilson's interval for a proportion that is as uncertain as this AP.
+
+    Unlike the resamples' own range, it does not shrink to nothing when three objects are all found.
+    """
+    trials = min(ap * (1 - ap) / error**2, 2 * objects) if error > 1e-9 and 0 < ap < 1 else objects
+    k = errors_to_reach(max(images, FEWEST_IMAGES)) ** 2 / trials
+    centre, reach = (ap + k / 2) / (1 + k), (k * ap * (1 - ap) + k**2 / 4) ** 0.5 / (1 + k)
+    return float(min(max(centre - reach, 0), ap)), float(max(min(centre + reach, 1), ap))

@@ -1,0 +1,124 @@
+"""Array types, and the sorting tricks that the fast code stands on.
+
+numpy's value sort is vectorised; its stable argsort and lexsort are not. So these functions pack
+the key and the row number into one integer and sort that, which is both fast and stable.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+KEY_BITS = 63
+
+
+def bits_for(values: Ints) -> int:
+    return int(values.max(initial=0)).bit_length()
+
+
+def sort_with_rows(keys: Ints) -> tuple[Ints, Ints]:
+    """Sort non-negative keys. Returns them and their rows; equal keys keep their order."""
+    row_bits = len(keys).bit_length()
+    assert bits_for(keys) + row_bits <= KEY_BITS
+    packed = np.left_shift(keys, row_bits, dtype=np.int64)
+    packed |= np.arange(len(keys))
+    packed.sort()
+    rows = packed & ((1 << row_bits) - 1)
+    packed >>= row_bits
+    return packed, rows
+
+
+def stable_order(keys: Ints) -> Ints:
+    if (keys[1:] >= keys[:-1]).all():
+        return np.arange(len(keys))
+    return sort_with_rows(keys)[1]
+
+
+def rank_by_score(group: Ints, score: Floats) -> Ints:
+    """Rows in order of group, then of falling score. Equal scores keep their order."""
+    if not len(score):
+        return np.arange(0)
+    # The bits of a float that is not negative sort as the float does.
+    key = (score - min(score.min(), 0.0)).view(np.int64)
+    key &= (1 << KEY_BITS) - 1
+    np.subtract(key.max(), key, out=key)
+    room = KEY_BITS - bits_for(group) - len(score).bit_length()
+    key >>= max(bits_for(key) - room, 0)
+    key |= np.left_shift(group, room, dtype=np.int64)
+    key, order = sort_with_rows(key)
+
+    # The key holds only a score's leading bits, so scores that differ further down may be swapped.
+    ranked = score.take(order)
+    swapped = (ranked[1:] > ranked[:-1]) & (key[1:] == key[:-1])
+    if swapped.any():
+        keys = key[1:][swapped]
+        keys = keys[run_starts(keys)]
+        start = key.searchsorted(keys)
+        _, unsure = expand(start, key.searchsorted(keys, "right") - start)
+        order[unsure] = order[unsure][np.lexsort((-ranked[unsure], key[unsure]))]
+    return order
+
+
+def run_starts(*columns: NDArray[Any]) -> Mask:
+    """True at each row that differs from the one before it in any column."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def place_in_run(values: NDArray[Any]) -> Ints:
+    """0, 1, 2, ... within each run of equal values."""
+    rows = np.arange(len(values))
+    place: Ints = rows - np.maximum.accumulate(rows * run_starts(values))
+    return place
+
+
+def expand(start: Ints, count: Ints) -> tuple[Ints, Ints]:
+    """Spell out ranges. Returns the range that each member belongs to, and the member."""
+    owner = np.repeat(np.arange(len(count)), count)
+    member = (start - totals_before(count)[:-1]).take(owner)
+    member += np.arange(len(owner))
+    return owner, member
+
+
+def totals_before(values: Ints | Mask) -> Ints:
+    """The sum of the values before each row, and then the sum of all."""
+    totals = np.empty(len(values) + 1, np.int64)
+    totals[0] = 0
+    totals[1:] = values
+    return np.cumsum(totals, out=totals)
+
+
+def cut_by_cost(cost: Ints, budget: int) -> list[slice]:
+    """Cut rows into consecutive blocks that each cost about `budget`."""
+    edges = [0, *np.flatnonzero(np.diff(totals_before(cost)[:-1] // budget)) + 1, len(cost)]
+    return [slice(int(edges[i]), int(edges[i + 1])) for i in range(len(edges) - 1)]
+
+
+def renumbering(kept: Ints, size: int) -> Ints:
+    """For each of `size` rows, its place among the `kept` ones, or -1."""
+    place = np.full(size, -1, np.int64)
+    place[kept] = np.arange(len(kept))
+    return place
+
+
+def ratio(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+    """part / whole, and NaN where that is undefined."""
+    undefined = np.full(np.broadcast_shapes(part.shape, whole.shape), np.nan)
+    shares: Floats = np.divide(part, whole, out=undefined, where=whole > 0)
+    return shares
+
+
+def mean_of_defined(values: Floats) -> float | None:
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else None
+
+
+def defined(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)

@@ -1,0 +1,15 @@
+"""The command line: thin layers on the functions of the same names. Only this package prints."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # Nothing here needs linear algebra's threads, and starting them slows numpy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    from evalkit.cli.commands import evalkit_command
+
+    evalkit_command(prog_name="evalkit")

@@ -1,0 +1,99 @@
+"""The changes that a user can ask for on the way: classes, splits and rounding."""
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from evalkit.dataset import Classes, Dataset, base_of, split_kind
+from evalkit.errors import InputError, some
+from evalkit.formats.class_names import CLASSES_SKIPPED
+from evalkit.geometry import from_xywh, to_xywh
+from evalkit.notices import Notice
+from evalkit.pairing.classes import ClassJoin, Reading, used_rows
+from evalkit.pictures import in_unit
+
+DROPPED = Notice("classes-dropped", "Boxes dropped with their class, as asked")
+ROUNDED = Notice("rounded", "Boxes moved to whole pixels, as asked")
+
+
+def with_classes_changed(
+    dataset: Dataset, rename: Mapping[str, str], drop: Collection[str]
+) -> Dataset:
+    """Classes renamed to one name are merged, and keep the first one's id."""
+    old = dataset.classes
+    if unknown := sorted({*rename, *drop} - set(old.names)):
+        raise InputError(
+            f"there is no class {some(unknown)}; the classes are {some(old.names, 20)}"
+        )
+    if not rename and not drop:
+        return dataset
+    names = {
+        row: rename.get(old.names[row], old.names[row]).strip()
+        for row in old.real_rows
+        if old.names[row] not in drop
+    }
+    if "" in names.values():
+        raise InputError("a class cannot be renamed to nothing; to remove it, use --drop")
+    first = sorted({name: row for row, name in reversed(names.items())}.values())
+    classes = Classes.listed((names[row] for row in first), ordered=old.numbering != "none")
+    if old.numbering == "id":
+        parents = tuple(old.parents[row] for row in first) if old.parents else ()
+        classes = Classes(
+            classes.names, tuple(old.ids[row] for row in first), "id", parents=parents
+        )
+    row_of = {name: row for row, name in enumerate(classes.names)}
+    label = np.array([row_of[names[row]] if row in names else -1 for row in range(len(old))], int)
+    notices = dataset.notice(DROPPED, label[dataset.boxes.label] < 0)
+    return replace(dataset, classes=classes, boxes=dataset.boxes.moved(labels=label)).with_notices(
+        notices
+    )
+
+
+def in_class_order(dataset: Dataset, names: Sequence[str], *, skip_others: bool) -> Dataset:
+    old, classes = dataset.classes, Classes.listed(names)
+    if tuple(names) == old.names:
+        return dataset
+    join = ClassJoin(classes)
+    rows = join.rows(Reading(dict(zip(old.ids, old.names, strict=True))), old)
+    position = np.array([*(names.index(name) for name in join.row_of), -1])
+    label = position[rows]
+    if (
+        others := [old.names[row] for row in used_rows(dataset) if label[row] < 0]
+    ) and not skip_others:
+        raise InputError(
+            f"{dataset.origin}: --names lacks the classes {some(others)}; add them, or leave their "
+            "boxes out with --drop NAME or --unknown-classes skip"
+        )
+    notices = dataset.notice(CLASSES_SKIPPED, label[dataset.boxes.label] < 0)
+    return replace(dataset, classes=classes, boxes=dataset.boxes.moved(labels=label)).with_notices(
+        notices
+    )
+
+
+def with_validation_split(dataset: Dataset, fraction: float, seed: int) -> Dataset:
+    """Share all but the test images between train and val.
+
+    Images are ranked by a hash of the seed and their name, so neither their order nor their format
+    changes the outcome.
+    """
+    images = dataset.images
+    kept = {name: rows for name, rows in images.splits.items() if split_kind(name) == "test"}
+    tested = {row for rows in kept.values() for row in rows.tolist()}
+    rows = [row for row in range(len(images)) if row not in tested]
+    if not 0 < fraction < 1 or len(rows) < 2:
+        raise InputError("--val-fraction lies between 0 and 1, such as 0.2, and needs two images")
+    rows.sort(
+        key=lambda row: hashlib.sha256(ascii((seed, base_of(images.stems[row]))).encode()).digest()
+    )
+    cut = min(max(round(len(rows) * fraction), 1), len(rows) - 1)
+    splits = {"train": np.sort(rows[cut:]), "val": np.sort(rows[:cut]), **kept}
+    return replace(dataset, images=replace(images, splits=splits))
+
+
+def in_whole_pixels(dataset: Dataset) -> Dataset:
+    dataset = in_unit(dataset, "pixels", "--round")
+    xywh = to_xywh(from_xywh(dataset.boxes.xywh, "xyxy").round(), "xyxy")
+    notices = dataset.notice(ROUNDED, (xywh != dataset.boxes.xywh).any(axis=1))
+    return replace(dataset, boxes=replace(dataset.boxes, xywh=xywh)).with_notices(notices)

@@ -1,0 +1,1 @@
+"""Protocols, matching, curves and the result."""

@@ -1,0 +1,235 @@
+"""The one matcher: which detection takes which object, under any protocol.
+
+Each combination of an area range and an IoU threshold is a *lane*. Lanes are bits of an integer,
+so all of them are matched at once.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit.arrays import (
+    Floats,
+    Ints,
+    Mask,
+    cut_by_cost,
+    place_in_run,
+    rank_by_score,
+    renumbering,
+    run_starts,
+    stable_order,
+    totals_before,
+)
+from evalkit.dataset import Boxes
+from evalkit.evaluation.protocols import Protocol
+from evalkit.geometry import BestOverlaps, Overlaps, overlapping
+
+Lanes: TypeAlias = NDArray[np.uint64]
+
+LANES_PER_WORD = 64
+BOXES_PER_SHARD = 1 << 17
+# pycocotools' ceiling, so that a threshold of 1 can be met in floating point.
+HIGHEST_THRESHOLD = 1 - 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """The pairs that won in at least one lane. Rows are those of the boxes, never a file's ids."""
+
+    detection: Ints  # (P,)
+    truth: Ints  # (P,)
+    iou: Floats  # (P,)
+    place: Ints  # (P,) the detection's rank in its image and class, where there are caps
+    won: Lanes  # (words, P)
+    capped: Ints  # detections that a cap cut
+
+    def in_lane(self, lane: int) -> Mask:
+        word, bit = divmod(lane, LANES_PER_WORD)
+        chosen: Mask = (self.won[word] & np.uint64(1 << bit)) != 0
+        return chosen
+
+    def take(self, pairs: Ints) -> Self:
+        columns = (self.detection, self.truth, self.iou, self.place, self.won)
+        detection, truth, iou, place, won = (column.take(pairs, axis=-1) for column in columns)
+        return type(self)(detection, truth, iou, place, won, self.capped)  # type: ignore[arg-type]
+
+    def moved(self, truth_rows: Ints, detection_rows: Ints) -> Self:
+        """The same matches with new row numbers. Rows sent to -1 are dropped."""
+        detection, capped = detection_rows[self.detection], detection_rows[self.capped]
+        truth = truth_rows[self.truth]
+        moved = type(self)(detection, truth, self.iou, self.place, self.won, capped[capped >= 0])
+        return moved if (detection >= 0).all() else moved.take(np.flatnonzero(detection >= 0))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Matches"]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(column, axis=-1) for column in columns))
+
+
+def counted_objects(truth: Boxes, protocol: Protocol) -> Mask:
+    """(areas, objects): whether missing the object costs recall in that area range."""
+    area, regular = truth.object_area, ~_absorbing(truth, protocol)
+    return np.array([regular & (area >= a.low) & (area <= a.high) for a in protocol.all_areas])
+
+
+def _absorbing(truth: Boxes, protocol: Protocol) -> Mask:
+    """Objects that are never counted and never used up."""
+    difficult = truth.difficult & (protocol.difficult == "ignored")
+    return difficult | (truth.crowd & (protocol.crowd != "counted"))
+
+
+def shards(truth: Boxes, detections: Boxes, images: int) -> list[tuple[Ints, Ints]]:
+    """Rows of both sides, cut between images into pieces that can be matched apart."""
+    sides = []
+    for boxes in (truth, detections):
+        order = stable_order(boxes.image)
+        sides.append((order, totals_before(np.bincount(boxes.image, minlength=images))))
+    (objects, object_start), (found, found_start) = sides
+    return [
+        (
+            objects[object_start[block.start] : object_start[block.stop]],
+            found[found_start[block.start] : found_start[block.stop]],
+        )
+        for block in cut_by_cost(np.diff(object_start + found_start) + 1, BOXES_PER_SHARD)
+    ]
+
+
+def match(truth: Boxes, detections: Boxes, protocol: Protocol, slack: float = 0.0) -> Matches:
+    """Match two sides that share their image and class rows. `slack` lowers each threshold."""
+    thresholds = np.minimum(protocol.iou, HIGHEST_THRESHOLD) - slack
+    object_group, detection_group = _groups(truth, detections)
+    ranked, place = _ranked_within_caps(detections, detection_group, protocol)
+    counted, absorbing = counted_objects(truth, protocol), _absorbing(truth, protocol)
+
+    # Pairs come out in the objects' order, so that order settles equal overlaps.
+    objects = stable_order(absorbing.astype(np.int64) * (protocol.iou_tie == "counted"))
+    objects = objects[::-1] if protocol.iou_tie == "last" else objects
+    objects = objects[~truth.crowd[objects]] if protocol.crowd == "dropped" else objects
+    blocks = overlapping(
+        as_measured(truth, objects, protocol),
+        object_group.take(objects),
+        as_measured(detections, ranked, protocol),
+        detection_group.take(ranked),
+        thresholds[0],
+        truth.crowd[objects] if protocol.crowd == "region" else None,
+    )
+    pairs = _choices(blocks, len(ranked), protocol)
+    pairs, won = _play_lanes(
+        pairs._replace(truth=objects[pairs.truth]), thresholds, counted, absorbing
+    )
+    capped = np.flatnonzero(renumbering(ranked, len(detections)) < 0)
+    matches = Matches(
+        ranked[pairs.detection], pairs.truth, pairs.iou, place[pairs.detection], won, capped
+    )
+    return matches.take(np.flatnonzero(won.any(axis=0)))
+
+
+def _groups(truth: Boxes, detections: Boxes) -> tuple[Ints, Ints]:
+    """One small number for each image and class."""
+    sides = [boxes for boxes in (truth, detections) if len(boxes)]
+    first = min((int(boxes.image.min()) for boxes in sides), default=0)
+    classes = np.int64(max((boxes.label.max() for boxes in sides), default=0) + 1)
+    return (
+        (truth.image - first) * classes + truth.label,
+        (detections.image - first) * classes + detections.label,
+    )
+
+
+def _ranked_within_caps(detections: Boxes, group: Ints, protocol: Protocol) -> tuple[Ints, Ints]:
+    """The detections that take part, best first in each group, and their places there."""
+    ranked = rank_by_score(group, detections.score)
+    if protocol.image_cap and len(ranked) > protocol.image_cap:
+        in_image = rank_by_score(detections.image, detections.score)
+        allowed = np.empty(len(ranked), bool)
+        allowed[in_image] = place_in_run(detections.image[in_image]) < protocol.image_cap
+        ranked = ranked[allowed[ranked]]
+    place = place_in_run(group.take(ranked))
+    if protocol.caps and place.max(initial=0) >= protocol.caps[-1]:
+        allowed = place < protocol.caps[-1]
+        ranked, place = ranked[allowed], place[allowed]
+    return ranked, place
+
+
+def as_measured(boxes: Boxes, rows: Ints, protocol: Protocol) -> Floats:
+    """These boxes with their sides as the protocol measures them."""
+    xywh = boxes.xywh.take(rows, axis=0)
+    if protocol.inclusive_pixels:
+        xywh[:, 2:] += xywh[:, 2:] >= 0
+    return xywh
+
+
+def _choices(blocks: Iterable[Overlaps], detections: int, protocol: Protocol) -> Overlaps:
+    """The objects that each detection may take, best first."""
+    if protocol.next_best:
+        pairs = Overlaps.joined(blocks)
+        return pairs.take(rank_by_score(pairs.detection, pairs.iou))
+    best = BestOverlaps(detections)
+    for block in blocks:
+        best.offer(block)
+    return best.pairs()
+
+
+def _play_lanes(
+    pairs: Overlaps, thresholds: Floats, counted: Mask, absorbing: Mask
+) -> tuple[Overlaps, Lanes]:
+    """Let each detection choose in every lane. Pairs come by detection, best object first."""
+    # A detection prefers any counted object to an ignored one, and which is which depends on the
+    # lane. So one with a choice goes through its objects twice: for counted ones, then for the rest.
+    starts = run_starts(pairs.detection)
+    has_choice = ~starts | np.append(~starts[1:], False)[: len(starts)]
+    rows = np.concatenate([np.arange(len(starts)), np.flatnonzero(has_choice)])
+    order = stable_order(pairs.detection[rows])
+    counted_only = (order < len(starts)) & has_choice[rows[order]]
+    pairs = pairs.take(rows[order])
+
+    passed = thresholds.searchsorted(pairs.iou, "right")
+    lanes = np.arange(len(counted) * len(thresholds))
+    words = []
+    for first in range(0, len(lanes), LANES_PER_WORD):
+        area, level = np.divmod(lanes[first : first + LANES_PER_WORD], len(thresholds))
+        bit = np.uint64(1) << np.arange(len(area), dtype=np.uint64)
+        passing = np.array([bit[level < n].sum() for n in range(len(thresholds) + 1)])
+        counting = sum(counted[a] * bit[area == a].sum() for a in range(len(counted)))
+        passes = passing.take(passed)
+        passes[counted_only] &= np.take(counting, pairs.truth[counted_only])
+        words.append(_take_in_turn(pairs, passes, absorbing))
+    return pairs, np.array(words)
+
+
+def _take_in_turn(pairs: Overlaps, passes: Lanes, absorbing: Mask) -> Lanes:
+    """Greedy matching: in order, each pair wins the lanes in which both its boxes are still free.
+
+    A pair depends only on the pair before it with the same detection and the one before it with
+    the same object. Each round plays all pairs that no longer wait for either, so the number of
+    rounds is the length of the longest chain of rivals, not of the data.
+    """
+    truth, detection, nobody = pairs.truth, pairs.detection, len(passes)
+    after_detection, after_object = np.full((2, nobody), nobody)
+    follows = np.flatnonzero(~run_starts(detection))
+    after_detection[follows - 1] = follows
+    waiting = np.zeros(nobody + 1, np.int64)
+    waiting[follows] = 1
+    by_object = stable_order(truth)
+    follows = np.flatnonzero(~run_starts(truth[by_object]) & ~absorbing[truth[by_object]])
+    after_object[by_object[follows - 1]] = by_object[follows]
+    waiting[by_object[follows]] += 1
+    waiting[nobody] = -1
+
+    won = np.zeros_like(passes)
+    taken = np.zeros(len(absorbing), np.uint64)
+    matched = np.zeros(detection.max(initial=0) + 1, np.uint64)
+    ready = np.flatnonzero(waiting == 0)
+    while len(ready):
+        its_object, its_detection = truth[ready], detection[ready]
+        won[ready] = wins = passes[ready] & ~(taken[its_object] | matched[its_detection])
+        taken[its_object] |= wins * ~absorbing[its_object]
+        matched[its_detection] |= wins
+        freed = []
+        for after in (after_detection[ready], after_object[ready]):
+            waiting[after] -= 1
+            freed.append(after[waiting[after] == 0])
+        ready = np.concatenate(freed)
+    return won

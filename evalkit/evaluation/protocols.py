@@ -1,0 +1,148 @@
+"""A protocol is a value: the named rules by which detections are scored."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from math import inf
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from evalkit.errors import InputError
+
+RULE_CHOICES: dict[str, tuple[object, ...]] = {
+    "inclusive_pixels": (False, True),
+    "next_best": (False, True),
+    "iou_tie": ("first", "counted", "last"),
+    "difficult": ("ignored", "counted"),
+    "crowd": ("ignored", "region", "dropped", "counted"),
+    "interpolation": ("all-point", "11-point", "101-point", "trapezoid", "trapezoid-old"),
+    "class_agnostic": (False, True),
+}
+
+
+class AreaRange(NamedTuple):
+    """Areas in square pixels. Both ends belong to the range."""
+
+    name: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The defaults are the `voc` protocol. docs/protocols.md explains each rule."""
+
+    name: str = "voc"
+    iou: tuple[float, ...] = (0.5,)
+    inclusive_pixels: bool = False  # a box's side is max - min + 1
+    next_best: bool = False  # a detection whose best object is taken may have another
+    iou_tie: str = "counted"  # which of two equally good objects it takes
+    difficult: str = "ignored"
+    crowd: str = "ignored"
+    areas: tuple[AreaRange, ...] = ()  # scored on their own, besides all sizes together
+    caps: tuple[int, ...] = ()  # per image and class; AP uses the largest
+    image_cap: int | None = None  # per image, raised to the most objects in any image
+    interpolation: str = "all-point"
+    classes: tuple[str, ...] | None = None
+    class_agnostic: bool = False
+
+    def __post_init__(self) -> None:
+        for rule, allowed in RULE_CHOICES.items():
+            if (value := getattr(self, rule)) not in allowed:
+                choices = ", ".join(str(choice).lower() for choice in allowed)
+                raise InputError(f"the rule {rule} is {value!r}; use one of {choices}")
+        iou, caps = _several(self.iou), _several(self.caps)
+        if not iou or not all(isinstance(t, Real) and 0 < float(t) <= 1 for t in iou):
+            raise InputError(f"IoU is {self.iou}; give a fraction above 0 and up to 1, such as 0.5")
+        limits = caps if self.image_cap is None else (*caps, self.image_cap)
+        if not all(isinstance(cap, Integral) and int(cap) > 0 for cap in limits):
+            raise InputError(f"a cap is one of {limits}; give whole numbers from 1")
+        areas: Any = self.areas
+        if isinstance(areas, Mapping):
+            areas = [(name, *ends) for name, ends in areas.items()]
+        for rule, value in (
+            ("iou", tuple(sorted(set(map(float, iou))))),
+            ("caps", tuple(sorted(set(map(int, caps))))),
+            ("areas", tuple(AreaRange(*area) for area in areas)),
+            ("classes", None if self.classes is None else _several(self.classes)),
+        ):
+            object.__setattr__(self, rule, value)
+        if not all(0 <= area.low <= area.high for area in self.areas):
+            raise InputError("an area range runs from low to high, in square pixels")
+
+    @property
+    def all_areas(self) -> tuple[AreaRange, ...]:
+        return (AreaRange("all", -inf, inf), *self.areas)
+
+    @property
+    def main_iou(self) -> float:
+        """The threshold at which objects are counted as found: 0.5, or else the lowest."""
+        return 0.5 if 0.5 in self.iou else self.iou[0]
+
+    def level_of(self, iou: float | None) -> int | None:
+        """The position of a threshold among this protocol's; by default of the main one."""
+        wanted = self.main_iou if iou is None else iou
+        return next((at for at, own in enumerate(self.iou) if abs(own - wanted) < 1e-9), None)
+
+    @property
+    def iou_label(self) -> str:
+        steps = np.diff(self.iou)
+        if len(steps) > 1 and np.allclose(steps, steps[0]):
+            return f"{self.iou[0]:.2f}:{self.iou[-1]:.2f}"
+        return ", ".join(f"{threshold:g}" for threshold in self.iou)
+
+    def with_rules(self, **rules: Any) -> Self:
+        return replace(self, **rules)
+
+    def rules(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in RULES}
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+RULES = tuple(each.name for each in fields(Protocol) if each.name != "name")
+
+VOC = Protocol()
+VOC12 = replace(VOC, name="voc12", inclusive_pixels=True, iou_tie="first")
+VOC07 = replace(VOC12, name="voc07", interpolation="11-point")
+COCO = Protocol(
+    "coco",
+    iou=tuple(np.linspace(0.5, 0.95, 10)),
+    next_best=True,
+    iou_tie="last",
+    difficult="counted",
+    crowd="region",
+    areas=(
+        AreaRange("small", 0, 32**2),
+        AreaRange("medium", 32**2, 96**2),
+        AreaRange("large", 96**2, 1e10),
+    ),
+    caps=(1, 10, 100),
+    interpolation="101-point",
+)
+ULTRALYTICS = Protocol(
+    "ultralytics",
+    iou=tuple(step / 100 for step in range(50, 100, 5)),
+    next_best=True,
+    iou_tie="first",
+    difficult="counted",
+    crowd="dropped",
+    image_cap=300,
+    interpolation="trapezoid",
+)
+ULTRALYTICS_OLD = replace(
+    ULTRALYTICS, name="ultralytics-old", next_best=False, interpolation="trapezoid-old"
+)
+
+PROTOCOLS = {each.name: each for each in (VOC, VOC07, VOC12, COCO, ULTRALYTICS, ULTRALYTICS_OLD)}
+
+
+def protocol_of(protocol: str | Protocol, **rules: Any) -> Protocol:
+    if isinstance(protocol, str):
+        if protocol not in PROTOCOLS:
+            raise InputError(f"unknown protocol {protocol!r}; use one of {', '.join(PROTOCOLS)}")
+        protocol = PROTOCOLS[protocol]
+    return protocol.with_rules(**rules)

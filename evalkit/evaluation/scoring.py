@@ -1,0 +1,152 @@
+"""Scoring a paired truth and detections under a protocol."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Any
+
+import numpy as np
+
+from evalkit.arrays import Floats, Ints, renumbering, stable_order
+from evalkit.dataset import Classes, Dataset
+from evalkit.errors import InputError, some
+from evalkit.evaluation.matching import Matches, counted_objects, match, shards
+from evalkit.evaluation.protocols import Protocol
+from evalkit.evaluation.result import Result
+from evalkit.evaluation.tally import Ranking, Tally
+from evalkit.geometry import areas
+from evalkit.notices import Notice, one_per_kind
+from evalkit.pairing import Pair
+from evalkit.parallel import in_threads
+from evalkit.progress import announce
+
+# An IoU of exactly 0.5 in pixels must not come out as 0.49999999999 in fractions.
+FRACTION_SLACK = 1e-9
+BOXES_WORTH_THREADS = 100_000
+
+DIFFICULT_COUNTED = Notice(
+    "difficult-counted",
+    "Objects marked difficult, which this protocol counts like any other",
+    "The voc protocols ignore them",
+)
+CAP_CUTS = Notice(
+    "cap-cuts-detections",
+    "Images that hold more objects of a class than the cap lets a model find",
+    "Raise the cap with --max-dets, or use the voc protocol",
+)
+MOSTLY_CROWDS = Notice(
+    "mostly-crowds",
+    "Most labels are marked as crowds, and so are not scored",
+    "CVAT marks every mask so; to score them, pass --rule crowd=counted",
+)
+SIZES_UNKNOWN = Notice(
+    "sizes-unknown",
+    "Images of unknown size, which leave the figures by object size undefined",
+    "Give the folder of pictures with --images",
+)
+
+
+def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Result:
+    """Match and tally. `matches` may be given where `match_pair` has already found them."""
+    announce("Scoring")
+    if pair.truth.inclusive or pair.detections.inclusive:
+        protocol = replace(protocol, inclusive_pixels=False)
+    given, (pair, rules) = pair, prepare(pair, protocol)
+    truth, found = pair.truth.boxes, pair.detections.boxes
+    worth_it = len(found) > BOXES_WORTH_THREADS
+    jobs: list[Callable[[], Any]] = [partial(Ranking.of, found, len(pair.truth.classes))]
+    jobs += [partial(areas, found.xywh), *([] if matches else _matching_jobs(pair, rules))]
+    ranking, size, *parts = in_threads(call, jobs, worth_it=worth_it)
+    joined = matches or Matches.joined(parts)
+    ranked = joined.take(stable_order(ranking.position[joined.detection]))
+    counted = counted_objects(truth, rules)
+
+    def tally(row: int) -> tuple[Tally, Floats]:
+        area = rules.all_areas[row]
+        liable = (size >= area.low) & (size <= area.high)
+        liable[ranked.capped] = False
+        made = Tally(truth, found, ranking, ranked, rules, row, counted[row], liable)
+        return made, made.ap()
+
+    tallies, ap = zip(*in_threads(tally, range(len(counted)), worth_it=worth_it), strict=True)
+    notices = one_per_kind([*pair.notices, *_notices(pair, protocol, ranked)])
+    return Result(
+        pair.truth, pair.detections, given, protocol, notices, ranked, ranking, tallies, ap
+    )
+
+
+def match_pair(pair: Pair, protocol: Protocol) -> Matches:
+    """Only the matching, which needs no other image and so can be done shard by shard."""
+    return Matches.joined(in_threads(call, _matching_jobs(*prepare(pair, protocol))))
+
+
+def prepare(pair: Pair, protocol: Protocol) -> tuple[Pair, Protocol]:
+    """The boxes as the protocol sees them, and its rules as they apply to these boxes."""
+    if protocol.inclusive_pixels:
+        pair = pair.in_pixels(f"the {protocol.name} protocol")
+    elif protocol.areas:
+        pair = pair.in_pixels_if_possible()
+    if pair.truth.unit == "fractions":
+        protocol = replace(protocol, areas=())
+    if protocol.image_cap:
+        most = int(np.bincount(pair.truth.boxes.image).max(initial=0))
+        protocol = replace(protocol, image_cap=max(protocol.image_cap, most))
+    return _in_scope(pair, protocol), protocol
+
+
+def _in_scope(pair: Pair, protocol: Protocol) -> Pair:
+    if protocol.classes is None and not protocol.class_agnostic:
+        return pair
+    names = pair.truth.classes.names
+    wanted = set(names if protocol.classes is None else protocol.classes)
+    if unknown := wanted - set(names):
+        raise InputError(
+            f"there is no class {some(sorted(unknown))}; the classes are {some(names)}"
+        )
+    kept = [row for row, name in enumerate(names) if name in wanted]
+    label = renumbering(np.array(kept, int), len(names))
+    classes = Classes.listed(names[row] for row in kept)
+    if protocol.class_agnostic:
+        label, classes = np.minimum(label, 0), Classes.listed(["object"])
+
+    def narrowed(side: Dataset) -> Dataset:
+        return replace(side, classes=classes, boxes=side.boxes.moved(labels=label))
+
+    return replace(pair, truth=narrowed(pair.truth), detections=narrowed(pair.detections))
+
+
+def slack_for(dataset: Dataset) -> float:
+    return FRACTION_SLACK if dataset.unit == "fractions" else 0.0
+
+
+def _matching_jobs(pair: Pair, protocol: Protocol) -> list[Callable[[], Matches]]:
+    truth, found = pair.truth.boxes, pair.detections.boxes
+
+    def job(objects: Ints, detections: Ints) -> Matches:
+        matches = match(
+            truth.take(objects), found.take(detections), protocol, slack_for(pair.truth)
+        )
+        return matches.moved(objects, detections)
+
+    return [partial(job, *rows) for rows in shards(truth, found, len(pair.truth.images))]
+
+
+def _notices(pair: Pair, protocol: Protocol, matches: Matches) -> tuple[Notice, ...]:
+    truth, found, images = pair.truth.boxes, pair.detections.boxes, pair.truth.images
+    notices: tuple[Notice, ...] = ()
+    if protocol.difficult == "counted":
+        notices += pair.truth.notice(DIFFICULT_COUNTED, truth.difficult & ~truth.crowd)
+    if protocol.crowd != "counted" and 2 * np.count_nonzero(truth.crowd) > len(truth):
+        notices += pair.truth.notice(MOSTLY_CROWDS, truth.crowd)
+    if protocol.caps and len(matches.capped):
+        classes = np.int64(len(pair.truth.classes))
+        groups, sizes = np.unique(truth.image * classes + truth.label, return_counts=True)
+        cut = found.image[matches.capped] * classes + found.label[matches.capped]
+        full = groups[sizes > protocol.caps[-1]]
+        crowded = np.unique(full[np.isin(full, cut)] // classes)
+        notices += CAP_CUTS.counted(len(crowded), images.examples(crowded))
+    if protocol.areas and pair.truth.unit == "fractions":
+        unsized = np.flatnonzero(~images.sized)
+        notices += SIZES_UNKNOWN.counted(len(unsized), images.examples(unsized))
+    return notices

@@ -1,0 +1,100 @@
+"""A CSV with a row per box, in TensorFlow's and Roboflow's columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evalkit.dataset import Dataset
+from evalkit.formats.base import Format, Sample
+from evalkit.formats.collector import Collector
+from evalkit.formats.output import Output, rows_by_image, size_of
+from evalkit.formats.registry import sample_of
+from evalkit.formats.sheets import Sheet, find_header
+from evalkit.formats.source import Source
+from evalkit.geometry import from_xywh
+from evalkit.notices import Notice
+from evalkit.tables import csv_text
+from evalkit.text import DATASET_FILE_LIMIT, flag
+
+COLUMNS = {
+    "image": "filename file image imagename imagepath path imageid",
+    "class": "class label classname category name",
+    "xmin": "xmin x1 left",
+    "ymin": "ymin y1 top",
+    "xmax": "xmax x2 right",
+    "ymax": "ymax y2 bottom",
+    "width": "width imagewidth",
+    "height": "height imageheight",
+    "score": "score confidence conf",
+    "crowd": "iscrowd crowd",
+    "difficult": "difficult",
+    "split": "split subset",
+}
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+REQUIRED = ("image", "class", *CORNERS)
+IN_FRACTIONS = Notice("csv-fractions", "Boxes read as fractions, since no coordinate passes 1")
+
+
+def is_box_csv(file: Sample) -> bool:
+    return find_header(file.head, COLUMNS, REQUIRED) is not None
+
+
+def read_box_csv(source: Source) -> Dataset:
+    collector = Collector(source)
+    for path in source.paths("csv", "tsv"):
+        if source.is_folder and not is_box_csv(sample_of(path)):
+            continue
+        with source.reading(path):
+            sheet = Sheet(path, source.text(path, DATASET_FILE_LIMIT), COLUMNS, REQUIRED)
+            split = source.split_named_by(path)
+            for line, cells in sheet:
+                with source.reading(f"{path}:{line}"):
+                    _read_row(sheet, line, cells, cells.get("split") or split, collector)
+    dataset = collector.dataset()
+    corners = from_xywh(dataset.boxes.xywh, "xyxy")
+    if len(corners) and np.abs(corners).max() < 1.1 and (corners % 1).any():
+        return replace(dataset, unit="fractions").with_notices(IN_FRACTIONS.counted(len(corners)))
+    return dataset
+
+
+def _read_row(
+    sheet: Sheet, line: int, cells: dict[str, str], split: str, collector: Collector
+) -> None:
+    width, height = (sheet.number(cells, s) if cells.get(s) else 0 for s in ("width", "height"))
+    image = collector.image(cells["image"], (width, height), file=sheet.path, split=split)
+    if any(cells[name] for name in ("class", *CORNERS)):  # otherwise, an image without objects
+        collector.box(
+            image,
+            cells["class"],
+            [sheet.number(cells, corner) for corner in CORNERS],
+            sheet.number(cells, "score") if cells.get("score") else None,
+            crowd=flag(cells.get("crowd"), "iscrowd"),
+            difficult=flag(cells.get("difficult"), "difficult"),
+            line=line,
+        )
+
+
+def write_box_csv(dataset: Dataset, output: Output) -> None:
+    boxes, names = dataset.boxes, output.file_names(dataset.images)
+    used = {"score": boxes.scored, "iscrowd": boxes.crowd.any(), "difficult": boxes.difficult.any()}
+    extras = [name for name in used if used[name]]
+    table: list[list[object]] = [["filename", "width", "height", "class", *CORNERS, *extras]]
+    for image, rows in enumerate(rows_by_image(dataset)):
+        for row in rows:
+            given = {"score": row.score, "iscrowd": int(row.crowd), "difficult": int(row.difficult)}
+            size = size_of(dataset.images, image)
+            table.append([names[image], *size, row.name, *row.box, *map(given.get, extras)])
+    output.write(csv_text(table))
+
+
+FORMATS = [
+    Format(
+        "csv",
+        "A CSV of boxes: filename, width, height, class, xmin, ymin, xmax, ymax",
+        ("csv", "tsv"),
+        is_box_csv,
+        read_box_csv,
+        write_box_csv,
+        holds=("scores", "crowd", "difficult", "spaces", "overhang"),
+    )
+]

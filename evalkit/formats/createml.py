@@ -1,0 +1,77 @@
+"""CreateML JSON, as Apple and LabelImg write it. x and y are the box's centre."""
+
+import msgspec
+
+from evalkit.dataset import Dataset
+from evalkit.formats.base import Format, Sample
+from evalkit.formats.collector import Collector
+from evalkit.formats.json_files import json_text, read_json
+from evalkit.formats.output import Output, rows_by_image
+from evalkit.formats.registry import sample_of
+from evalkit.formats.source import Source
+
+
+class Coordinates(msgspec.Struct):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Annotation(msgspec.Struct, omit_defaults=True):
+    label: str
+    coordinates: Coordinates
+    confidence: float | None = None
+
+
+class Page(msgspec.Struct):
+    image: str = ""
+    imagefilename: str = ""
+    annotations: list[Annotation] = []
+    annotation: list[Annotation] = []
+
+
+def is_createml(file: Sample) -> bool:
+    is_page = file.has_key("image", "imagefilename") and file.has(r'"annotations?"\s*:\s*\[')
+    return file.has(r"\A\s*\[") and is_page and not file.has(r'"(data"\s*:\s*\{|from_name")')
+
+
+def read_createml(source: Source) -> Dataset:
+    collector = Collector(source)
+    for path in source.paths("json"):
+        if source.is_folder and not is_createml(sample_of(path)):
+            continue
+        with source.reading(path):
+            for page in read_json(path, source.inputs.encoding, list[Page]):
+                name = page.image or page.imagefilename
+                image = collector.image(name, file=path, split=source.split_named_by(path))
+                for found in page.annotations + page.annotation:
+                    box = msgspec.structs.astuple(found.coordinates)
+                    collector.box(image, found.label, box, found.confidence)
+    return collector.dataset("cxcywh")
+
+
+def write_createml(dataset: Dataset, output: Output) -> None:
+    pages = [
+        {
+            "image": name,
+            "annotations": [Annotation(r.name, Coordinates(*r.box), r.score) for r in rows],
+        }
+        for name, rows in zip(
+            output.file_names(dataset.images), rows_by_image(dataset, "cxcywh"), strict=True
+        )
+    ]
+    output.write(json_text(pages))
+
+
+FORMATS = [
+    Format(
+        "createml",
+        "CreateML JSON",
+        ("json",),
+        is_createml,
+        read_createml,
+        write_createml,
+        holds=("scores", "empty images", "spaces", "overhang"),
+    )
+]

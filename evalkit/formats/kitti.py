@@ -1,0 +1,52 @@
+"""KITTI object labels. Only the 2D box is read."""
+
+import re
+from functools import partial
+
+from evalkit.formats.base import Format, Sample
+from evalkit.formats.collector import ATTRIBUTES, Collector
+from evalkit.formats.output import Row
+from evalkit.formats.row_files import read_rows, write_rows
+from evalkit.formats.yolo_rows import NUMBER
+from evalkit.notices import Notice
+from evalkit.text import number
+
+NO_3D = (-1, -1, -1, -1000, -1000, -1000, -10)
+DONT_CARE = Notice("dont-care", "KITTI DontCare regions, left out", loss=True)
+
+
+def is_kitti(file: Sample) -> bool:
+    words = file.first_row.split()
+    if len(words) not in (15, 16) or not all(re.fullmatch(NUMBER, word) for word in words[1:]):
+        return False
+    return not re.fullmatch(NUMBER, words[0])
+
+
+def _add(collector: Collector, image: int, words: list[str], line: int) -> None:
+    if len(words) not in (15, 16):
+        raise ValueError(f"{len(words)} columns; KITTI has 15, and a score as the 16th")
+    if words[0] == "DontCare":
+        collector.count(DONT_CARE, image)
+        return
+    values = [number(word, f"column {column}") for column, word in enumerate(words[1:], 2)]
+    collector.box(image, words[0], values[3:7], values[14] if len(values) > 14 else None, line=line)
+    if max(*values[:2], *values[7:10]) > 0:
+        collector.count(ATTRIBUTES, image)
+
+
+def _words(row: Row) -> list[object]:
+    return [row.name, 0, 0, -10, *row.box, *NO_3D, *([] if row.score is None else [row.score])]
+
+
+FORMATS = [
+    Format(
+        "kitti",
+        "KITTI object labels, a text file per image",
+        ("txt",),
+        is_kitti,
+        partial(read_rows, add=_add),
+        partial(write_rows, words=_words),
+        holds=("scores", "splits", "empty images", "overhang"),
+        writes="folder",
+    )
+]

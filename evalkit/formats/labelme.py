@@ -1,0 +1,130 @@
+"""LabelMe: a JSON file per image."""
+
+from collections.abc import Sequence
+from math import dist
+from typing import Any
+
+import msgspec
+
+from evalkit.dataset import Dataset, base_of
+from evalkit.formats.base import Format, Sample
+from evalkit.formats.collector import (
+    ATTRIBUTES,
+    OTHER_FILES,
+    SHAPES_LEFT_OUT,
+    Collector,
+    corners_around,
+)
+from evalkit.formats.json_files import json_text, read_json
+from evalkit.formats.output import Output, extension, rows_by_image, size_of
+from evalkit.formats.source import Source
+from evalkit.progress import track
+from evalkit.text import flag
+
+
+class Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str | None = None  # early versions had only polygons
+    flags: dict[str, Any] | None = None
+    score: float | None = None
+    difficult: bool | None = None
+
+
+class Page(msgspec.Struct, rename="camel"):
+    shapes: list[Shape] | None = None
+    image_path: str | None = None
+    image_width: float | None = None
+    image_height: float | None = None
+
+
+def is_labelme(file: Sample) -> bool:
+    return file.has(r"\A\s*\{") and file.has(r'"(shapes"\s*:\s*\[|imageData"\s*:)')
+
+
+def read_labelme(source: Source) -> Dataset:
+    collector = Collector(source)
+    for file in track(source.label_files(source.names("json")), "Reading JSON files"):
+        with source.reading(file.path):
+            page = read_json(file.path, source.inputs.encoding, Page)
+            if page.shapes is None:
+                collector.count(OTHER_FILES, file.path)
+                continue
+            size = page.image_width or 0, page.image_height or 0
+            image = collector.image_of(file, size, page.image_path or "")
+            for shape in page.shapes:
+                corners = _corners(shape, image, collector)
+                if corners is None:
+                    collector.count(SHAPES_LEFT_OUT, image)
+                    continue
+                flags = shape.flags or {}
+                crowd = flag(flags.pop("iscrowd", None), "iscrowd")
+                difficult = flag(flags.pop("difficult", shape.difficult), "difficult")
+                collector.box(
+                    image, shape.label, corners, shape.score, crowd=crowd, difficult=difficult
+                )
+                if any(flags.values()):
+                    collector.count(ATTRIBUTES, image)
+    return collector.dataset()
+
+
+def _corners(shape: Shape, image: int, collector: Collector) -> Sequence[float] | None:
+    points = shape.points
+    if shape.shape_type == "rectangle":
+        if len(points) < 2:
+            raise ValueError(f"a rectangle of {shape.label!r} needs two corners")
+        # A person drags in any direction, but a model's inverted box is a mistake to keep.
+        keeps_order = shape.score is not None and len(points) == 2
+        return (*points[0], *points[1]) if keeps_order else corners_around(points)
+    if shape.shape_type == "circle" and len(points) == 2:
+        (x, y), radius = points[0], dist(*points)
+        return collector.extent(image, [(x - radius, y - radius), (x + radius, y + radius)])
+    if shape.shape_type in (None, "polygon", "oriented_rectangle", "rotation", "mask"):
+        return collector.extent(image, points)
+    return None
+
+
+def write_labelme(dataset: Dataset, output: Output) -> None:
+    rows = rows_by_image(dataset)
+    for image, split, stem in output.by_split(dataset.images):
+        name, (width, height) = (
+            stem + extension(dataset.images, image),
+            size_of(dataset.images, image),
+        )
+        shapes = [
+            {
+                "label": row.name,
+                "points": [row.box[:2], row.box[2:]],
+                "group_id": None,
+                "shape_type": "rectangle",
+                "flags": {"iscrowd": True} if row.crowd else {},
+            }
+            | ({} if row.score is None else {"score": row.score})
+            | ({"difficult": True} if row.difficult else {})
+            for row in rows[image]
+        ]
+        page = {
+            "version": "5.0.1",
+            "flags": {},
+            "shapes": shapes,
+            "imagePath": base_of(name),
+            "imageData": None,
+            "imageHeight": height or None,
+            "imageWidth": width or None,
+        }
+        output.write(json_text(page), f"{split}{stem}.json")
+        output.pictures[split + name] = image
+
+
+FORMATS = [
+    Format(
+        "labelme",
+        "LabelMe, a JSON file per image",
+        ("json",),
+        is_labelme,
+        read_labelme,
+        write_labelme,
+        holds=("scores", "crowd", "difficult", "splits", "empty images", "spaces", "overhang"),
+        writes="folder",
+    )
+]

@@ -1,0 +1,147 @@
+"""The known formats, and telling which one a file or folder is in."""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+
+from evalkit.dataset import PICTURE_SUFFIXES, base_of
+from evalkit.errors import InputError, some
+from evalkit.files import suffix_of
+from evalkit.formats.base import Format, Sample
+from evalkit.formats.source import Source
+from evalkit.notices import Notice
+from evalkit.text import DATASET_FILE_LIMIT, codec_of, open_bytes
+
+ENTRY_POINT_GROUP = "evalkit.formats"
+BUILT_IN = "coco voc yolo cvat labelme label_studio open_images kitti createml box_csv plain_text"
+HEAD_BYTES = 1 << 16
+SAMPLES_PER_SUFFIX = 12
+BROKEN_PLUGIN = Notice(
+    "broken-plugin", "Format plugins that failed", "The other formats still work"
+)
+
+_formats: dict[str, Format] = {}
+_built_in: set[str] = set()
+_broken: dict[str, str] = {}
+
+
+def register(format: Format) -> Format:
+    """Make a format known to every command and function."""
+    if not isinstance(format, Format):
+        raise TypeError(f"register takes an evalkit.Format, not {type(format).__name__}")
+    if format.name in _built_in:
+        raise ValueError(f"{format.name} is the name of a built-in format")
+    _formats[format.name] = format
+    return format
+
+
+@cache
+def _load() -> None:
+    for module in BUILT_IN.split():
+        for format in import_module(f"evalkit.formats.{module}").FORMATS:
+            _built_in.add(register(format).name)
+
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            loaded = entry.load()
+            for format in loaded if isinstance(loaded, list | tuple) else [loaded]:
+                register(format)
+        except (Exception, SystemExit) as error:
+            _broken[entry.name] = f"{type(error).__name__}: {error}"
+
+
+def registered() -> tuple[Format, ...]:
+    _load()
+    return tuple(_formats.values())
+
+
+def is_built_in(format: Format) -> bool:
+    return format.name in _built_in
+
+
+def broken_plugins() -> dict[str, str]:
+    """The error of each plugin that failed to load or to look at a file."""
+    _load()
+    return dict(_broken)
+
+
+def plugin_notices() -> tuple[Notice, ...]:
+    return BROKEN_PLUGIN.counted(len(broken_plugins()), _broken)
+
+
+def format_named(name: str) -> Format:
+    _load()
+    if name not in _formats:
+        broken = f" (its plugin failed: {_broken[name]})" if name in _broken else ""
+        raise InputError(f"unknown format {name!r}{broken}; use one of {', '.join(_formats)}")
+    return _formats[name]
+
+
+def sample_of(path: str, encoding: str | None = None) -> Sample:
+    head = open_bytes(path, DATASET_FILE_LIMIT)[:HEAD_BYTES]
+    name = base_of(path.replace(os.sep, "/")).lower()
+    return Sample(name, head.decode(codec_of(head, encoding), "replace"))
+
+
+def claims(format: Format, sample: Sample) -> bool:
+    try:
+        return bool(format.recognise(sample))
+    except Exception as error:
+        if is_built_in(format):
+            raise
+        _broken[format.name] = f"{type(error).__name__}: {error}"
+        return False
+
+
+def recognise(source: Source, option: str) -> Format:
+    """The one format that claims the source's files. `option` is the flag that overrides this."""
+    by_suffix: dict[str, list[str]] = {}
+    for name in source.listing:
+        by_suffix.setdefault(suffix_of(name), []).append(name)
+    known = {suffix for format in registered() for suffix in format.suffixes}
+
+    found: dict[str, str] = {}
+    blank = True
+    for suffix, names in by_suffix.items():
+        if source.is_folder and suffix not in known:
+            blank &= suffix in PICTURE_SUFFIXES and "txt" in by_suffix
+            continue
+        for name, sample in _samples(source, names):
+            blank = False
+            for format in registered():
+                if (suffix in format.suffixes or suffix not in known) and claims(format, sample):
+                    found.setdefault(format.name, name)
+
+    # A plugin is the more specific claim: it may well be a dialect of a built-in format.
+    chosen = [name for name in found if name not in _built_in] or list(found)
+    if len(chosen) == 1:
+        return _formats[chosen[0]]
+    if chosen:
+        readings = some(f"{name} ({found[name]})" for name in chosen)
+        raise InputError(f"{source.path}: could be read as {readings}; choose with {option}")
+    if blank and source.is_folder:  # a detector that finds nothing writes nothing
+        return _formats["yolo"]
+    if blank:
+        raise InputError(f"{source.path}: the file is empty; export it again")
+    if suffix_of(source.path) in ("zip", "gz", "tar", "tgz", "7z", "rar"):
+        raise InputError(f"{source.path}: this is an archive; unpack it and name the folder")
+    broken = "".join(f"; the plugin {name} failed: {error}" for name, error in _broken.items())
+    raise InputError(
+        f"{source.path}: no labels in a known format; name the format with {option} to see what "
+        f"is wrong with them (`evalkit formats` lists the formats){broken}"
+    )
+
+
+def _samples(source: Source, names: list[str]) -> Iterable[tuple[str, Sample]]:
+    """Files that are not blank, from every stretch of the listing."""
+    step = len(names) // SAMPLES_PER_SUFFIX + 1
+    for start in range(0, len(names), step):
+        for name in names[start : start + step]:
+            with source.reading(name):
+                sample = sample_of(source.path_of(name), source.inputs.encoding)
+                if sample.head.strip():
+                    yield name, sample
+                    break

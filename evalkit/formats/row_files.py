@@ -1,0 +1,41 @@
+"""Formats with a text file per image and a row of words per box."""
+
+from collections.abc import Callable
+
+from evalkit.dataset import Dataset, base_of
+from evalkit.formats.collector import Collector
+from evalkit.formats.output import Output, Row, extension, rows_by_image
+from evalkit.formats.source import Source
+from evalkit.progress import track
+
+NOT_LABELS = ("readme", "license", "licence", "classes", "notes")
+
+
+def read_rows(
+    source: Source, add: Callable[[Collector, int, list[str], int], None], layout: str = "xyxy"
+) -> Dataset:
+    """`add` gets the collector, the image's row, and a row's words and line."""
+    collector = Collector(source)
+    names = [n for n in source.names("txt") if base_of(n).lower().split(".")[0] not in NOT_LABELS]
+    names = [name for name in names if "ImageSets/" not in name and "calib/" not in name]
+    for file in track(source.label_files(names), "Reading label files"):
+        with source.reading(file.path):
+            image = collector.image_of(file)
+            for line, text in enumerate(source.text(file.path).splitlines(), 1):
+                if (words := text.split()) and words[0] != "#":
+                    try:
+                        add(collector, image, words, line)
+                    except ValueError as error:
+                        source.fail(f"{file.path}:{line}: {error}")
+                        break
+    return collector.dataset(layout)
+
+
+def write_rows(
+    dataset: Dataset, output: Output, words: Callable[[Row], list[object]], layout: str = "xyxy"
+) -> None:
+    rows = rows_by_image(dataset, layout)
+    for image, split, stem in output.by_split(dataset.images):
+        lines = (" ".join(map(str, words(row))) + "\n" for row in rows[image])
+        output.write("".join(lines), f"{split}{stem}.txt")
+        output.pictures[f"{split}{stem}{extension(dataset.images, image)}"] = image

@@ -1,0 +1,213 @@
+"""YOLO text labels, in the layouts of Ultralytics and Darknet."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from evalkit.arrays import cut_by_cost
+from evalkit.dataset import Boxes, Classes, Dataset, Folder, Images, split_kind, stem_of
+from evalkit.errors import InputError
+from evalkit.formats import yolo_rows
+from evalkit.formats.base import Format, Sample
+from evalkit.formats.collector import SHAPES_AS_BOXES
+from evalkit.formats.output import Output, extension, partition, rows_by_image
+from evalkit.formats.registry import sample_of
+from evalkit.formats.source import Source
+from evalkit.formats.yolo_layout import Entry, find_layout, is_image_list, is_settings
+from evalkit.formats.yolo_rows import Rows, looks_like_row
+from evalkit.geometry import to_xywh
+from evalkit.naming import PathIndex
+from evalkit.notices import Notice
+from evalkit.pictures import list_pictures
+from evalkit.progress import track
+
+CHARACTERS_PER_BLOCK = 1 << 18
+MISSING_SPLIT = Notice("missing-split", "Splits that the settings name but that are not there")
+TRACK_IDS = Notice("track-ids", "Rows whose sixth column is a track id, not a score", loss=True)
+ORPHANS = Notice(
+    "labels-without-picture",
+    "Label files without a picture, which a trainer would skip",
+    "To skip them here too, pass --missing-images skip",
+)
+NO_VALIDATION = Notice(
+    "no-validation-split",
+    "Images that data.yaml names for both training and validation",
+    "Hold some out with --val-fraction",
+)
+NO_PICTURES = Notice(
+    "no-pictures",
+    "Images whose pictures a trainer will need in images/",
+    "Add them with --pictures copy or --pictures link",
+)
+
+
+def is_yolo(file: Sample) -> bool:
+    row = file.first_row
+    return is_settings(file) or (file.name.endswith(".txt") and looks_like_row(row))
+
+
+def read_yolo(source: Source) -> Dataset:
+    layout = find_layout(source)
+    entries, texts = [], []
+    for entry in track(layout.entries, "Reading label files"):
+        with source.reading(entry.label):
+            text = _label_text(source, entry)
+            if text is not None:
+                entries.append(entry)
+                texts.append(yolo_rows.tidy(text))
+
+    keypoints = layout.keypoints or source.inputs.kpt_shape
+    rows = _parse(source, entries, texts, keypoints)
+    notices = MISSING_SPLIT.counted(len(layout.missing_splits), layout.missing_splits)
+    sixth = rows.last[rows.columns == 6]
+    if len(sixth) and (sixth == np.trunc(sixth)).all() and sixth.max() > 1:
+        notices += TRACK_IDS.counted(len(sixth))
+        rows.score[rows.columns == 6] = np.nan
+    boxes = Boxes.of(
+        rows.file, rows.label, to_xywh(rows.cxcywh, "cxcywh"), score=rows.score, line=rows.line
+    )
+
+    orphans = [row for row, entry in enumerate(entries) if not entry.picture]
+    has_pictures = len(orphans) < len(entries)
+    if not has_pictures and source.inputs.images is not None and not source.as_detections:
+        entries += _background(entries, os.fspath(source.inputs.images))
+    images = _image_table(entries)
+    if has_pictures and not boxes.scored and source.inputs.missing_images == "keep":
+        notices += ORPHANS.counted(len(orphans), images.examples(orphans))
+
+    count = max(layout.classes, rows.label.max(initial=-1) + 1)
+    classes = replace(Classes.bare(range(count), "index"), offered=layout.names)
+    dataset = Dataset(
+        images, classes, boxes, "fractions", notices, layout="cxcywh", keypoints=keypoints
+    )
+    return dataset.with_notices(dataset.notice(SHAPES_AS_BOXES, rows.is_shape))
+
+
+def _label_text(source: Source, entry: Entry) -> str | None:
+    """None for a text file that is no label: a read-me, a list of images or of names."""
+    if not entry.label:
+        return ""
+    if not entry.picture and source.is_folder and _is_other_text(entry.label):
+        return None
+    return source.text(entry.label)
+
+
+def _is_other_text(path: str) -> bool:
+    name = os.path.basename(path).lower()
+    usual = ("readme", "licen", "note", "class", "label", "name", "predefined", "image", "log")
+    if not name.startswith((*usual, "train", "val", "test", "requirements", "default")):
+        return False
+    sample = sample_of(path)
+    stem_is_plain = not any(character.isdigit() for character in name)
+    if not sample.first_row:
+        return stem_is_plain
+    rows = sample.head.splitlines()[:20]
+    return is_image_list(sample) or (stem_is_plain and not any(map(looks_like_row, rows)))
+
+
+def _parse(
+    source: Source, entries: list[Entry], texts: list[str], keypoints: tuple[int, int] | None
+) -> Rows:
+    parts = []
+    for block in cut_by_cost(np.array([len(text) for text in texts], int), CHARACTERS_PER_BLOCK):
+
+        def fail(file: int, line: int, fault: str, first: int = block.start) -> None:
+            source.fail(f"{entries[first + file].label}:{line}: {fault}")
+
+        rows = yolo_rows.parse(texts[block], keypoints, fail)
+        parts.append(rows._replace(file=rows.file + block.start))
+    return Rows._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _background(entries: list[Entry], folder: str) -> list[Entry]:
+    """Pictures without a label file, from those subfolders of --images that have labelled ones."""
+    pictures = list_pictures(folder)
+    index = PathIndex(map(stem_of, pictures))
+    labelled, splits_in = set[int](), dict[str, set[str]]()
+    for entry in entries:
+        for row in index.find("/".join([*entry.splits[:1], entry.stem]))[0]:
+            labelled.add(row)
+            splits_in.setdefault(os.path.dirname(pictures[row]), set()).update(entry.splits)
+    found = []
+    for row, name in enumerate(pictures):
+        splits = splits_in.get(os.path.dirname(name))
+        if row not in labelled and splits is not None:
+            found.append(Entry(stem_of(name), folder, name, splits=[*splits] * (len(splits) == 1)))
+    return found
+
+
+def _image_table(entries: list[Entry]) -> Images:
+    splits: dict[str, list[int]] = {}
+    for row, entry in enumerate(entries):
+        for split in entry.splits:
+            splits.setdefault(split, []).append(row)
+    folders = {path: (Folder(os.path.abspath(path)),) for path in {e.folder for e in entries}}
+    return Images.of(
+        [entry.picture or entry.stem for entry in entries],
+        stems=[entry.stem for entry in entries],
+        splits=splits,
+        sources=[entry.label for entry in entries],
+        folders=[folders[entry.folder] for entry in entries],
+    )
+
+
+def write_yolo(dataset: Dataset, output: Output) -> None:
+    import yaml
+
+    images, classes = dataset.images, dataset.classes
+    if classes.numbering == "id" and not classes.named:
+        raise InputError(f"{dataset.origin}: its classes are only ids; name them with --names")
+    index = {row: at for at, row in enumerate(classes.real_rows)}
+    rows = rows_by_image(dataset, "cxcywh")
+    unsplit = "unsplit" if images.splits else "train"
+    folders = {name or unsplit: members for name, members in partition(images).items()}
+    for folder, members in folders.items():
+        output.make_folder(f"images/{folder}")
+        stems = list(zip(members, output.file_stems(images, members), strict=True))
+        for image, stem in track(stems, "Writing"):
+            lines = [
+                f"{index[label]} {x} {y} {w} {h}{'' if score is None else f' {score}'}\n"
+                for label, _, (x, y, w, h), score, _, _ in rows[image]
+            ]
+            output.write("".join(lines), f"labels/{folder}/{stem}.txt")
+            output.pictures[f"images/{folder}/{stem}{extension(images, image)}"] = image
+
+    places: dict[str, list[str]] = {}
+    for name, in_split in [*images.splits.items(), (unsplit, np.array(folders.get(unsplit, [])))]:
+        for folder, members in folders.items():
+            if members[0] in in_split and f"images/{folder}" not in places.get(
+                split_kind(name), []
+            ):
+                places.setdefault(split_kind(name), []).append(f"images/{folder}")
+    stand_in = places.get("train") or places.get("val") or next(iter(places.values()), ["images"])
+    if not dataset.boxes.scored:
+        shared = not {"train", "val"} <= set(places)
+        count = sum(len(folders.get(place[len("images/") :], ())) for place in stand_in)
+        output.notices += NO_VALIDATION.counted(count * shared)
+        output.notices += NO_PICTURES.counted(len(images) * (not output.with_pictures))
+    settings: dict[str, object] = {
+        key: paths[0] if len(paths) == 1 else list(paths)
+        for key, paths in ({"train": stand_in, "val": stand_in} | places).items()
+    }
+    settings["nc"] = len(index)
+    if classes.named:
+        settings["names"] = {at: classes.names[row] for row, at in index.items()}
+    output.write(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "data.yaml")
+
+
+FORMATS = [
+    Format(
+        "yolo",
+        "YOLO text labels, in Ultralytics and Darknet layouts",
+        ("txt", "yaml", "yml", "data"),
+        is_yolo,
+        read_yolo,
+        write_yolo,
+        holds=("scores", "splits", "empty images", "unused classes", "spaces"),
+        unit="fractions",
+        writes="folder",
+        label_paths=("labels/*.txt",),
+        companion_paths=("labels/*.cache",),
+    )
+]

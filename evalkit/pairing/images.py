@@ -1,0 +1,212 @@
+"""Which ground-truth image each of the detections' images is."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import TypeAlias
+
+import numpy as np
+
+from evalkit.arrays import Ints
+from evalkit.dataset import Dataset, Images, base_of, split_kind, stem_of
+from evalkit.errors import InputError, some
+from evalkit.formats.reading import take_split
+from evalkit.naming import PathIndex, composed
+from evalkit.notices import Notice
+from evalkit.options import Inputs
+
+# For each image that has detections, the ground-truth rows that it could be.
+Candidates: TypeAlias = dict[int, Sequence[int]]
+
+SPLIT_CHOSEN = Notice(
+    "split-chosen",
+    "Images scored, from the one split that holds all the detections",
+    "Choose another with --split",
+)
+IMAGES_SKIPPED = Notice(
+    "unknown-images-skipped", "Images skipped, as the ground truth lacks them", loss=True
+)
+AS_BACKGROUND = Notice(
+    "unknown-images-background", "Images that the ground truth lacks, taken as background"
+)
+
+
+def candidates(truth: Images, found: Dataset, inputs: Inputs) -> Candidates:
+    images = found.images
+    rows = np.flatnonzero(found.images_with_boxes()).tolist()
+    if images is truth:
+        return {row: (row,) for row in rows}
+    if inputs.join == "id" and (truth.ids is None or images.ids is None):
+        raise InputError("--join id needs image ids on both sides, which only COCO files have")
+    by_id: Candidates = dict.fromkeys(rows, ())
+    if truth.ids is not None and images.ids is not None:
+        if inputs.join == "id" or not (images.named and truth.named):
+            index = _index(truth.ids)
+            by_id = {row: index.get(images.ids[row], ()) for row in rows}
+        if inputs.join == "id" or (not truth.named and _found(by_id)):
+            return by_id
+    if images.named or inputs.join == "name" or not _found(by_id):
+        return _by_name(truth, images, rows)
+
+    # A bare results list: its numbers may be the ground truth's ids, or the files' stems.
+    stems = _index(base_of(stem).lstrip("0") for stem in truth.stems)
+    if _found(by_id) == len(rows) and not all(images.stems[r].lstrip("0") in stems for r in rows):
+        return by_id
+    by_stem = {row: stems.get(images.stems[row].lstrip("0"), ()) for row in rows}
+    if _found(by_id) < len(rows):
+        return by_id if _found(by_id) >= _found(by_stem) else by_stem
+    for row in rows:
+        if by_id[row][0] not in by_stem[row]:
+            raise InputError(
+                f"{found.origin}: image_id {images.names[row]} could be the id of "
+                f"{truth.names[by_id[row][0]]} or the stem of {truth.names[by_stem[row][0]]}, and "
+                "so could every other; say which with --join id or --join name"
+            )
+    return by_id
+
+
+def _index(keys: Iterable[Hashable]) -> dict[Hashable, list[int]]:
+    index: dict[Hashable, list[int]] = {}
+    for row, key in enumerate(keys):
+        index.setdefault(key, []).append(row)
+    return index
+
+
+def _found(options: Candidates) -> int:
+    return sum(map(bool, options.values()))
+
+
+def _paths(images: Images) -> list[str]:
+    """Stems under their split's folder, which tells train/a from val/a."""
+    splits = images.splits_of_each()
+    return [
+        f"{split_kind(s[0])}/{stem}" if s else stem
+        for s, stem in zip(splits, images.stems, strict=True)
+    ]
+
+
+def _by_name(truth: Images, images: Images, rows: list[int]) -> Candidates:
+    index, paths = PathIndex(_paths(truth)), _paths(images)
+    spellings: list[Callable[[str], str]] = [
+        lambda stem: stem_of(base_of(stem)).casefold(),  # IMG_1.jpg.txt for img_1.jpg
+        lambda stem: stem.replace("/", "_"),  # Ultralytics flattens folders so
+        *([] if images.named else [lambda stem: base_of(stem).lstrip("0")]),
+    ]
+
+    @cache
+    def spelled(way: int) -> dict[Hashable, list[int]]:
+        return _index(spellings[way](composed(stem)) for stem in truth.stems)
+
+    options: Candidates = {}
+    strength = {}
+    for row in rows:
+        options[row], strength[row] = index.find(paths[row])
+        for way, spell in enumerate(spellings if not options[row] else ()):
+            options[row] = options[row] or spelled(way).get(spell(composed(images.stems[row])), ())
+        if len(options[row]) > 1:
+            options[row] = _narrowed(options[row], truth, images, row)
+
+    # north/frame has the better claim to north/frame than south/frame has.
+    best: dict[int, int] = {}
+    for row, choices in options.items():
+        if len(choices) == 1:
+            best[choices[0]] = max(best.get(choices[0], 0), strength[row])
+    return {
+        row: () if len(choices) == 1 and strength[row] < best[choices[0]] else choices
+        for row, choices in options.items()
+    }
+
+
+def _narrowed(choices: Sequence[int], truth: Images, images: Images, row: int) -> Sequence[int]:
+    """Among images with one stem, those with the same extension; then, with the same id."""
+    name = images.names[row]
+    choices = [c for c in choices if base_of(truth.names[c]) == base_of(name)] or choices
+    if truth.ids and images.ids:
+        same_id = [c for c in choices if (truth.ids[c], truth.names[c]) == (images.ids[row], name)]
+        return same_id or choices
+    return choices
+
+
+def in_one_split(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> Dataset:
+    """The split that holds all the detections' images, where the ground truth has several."""
+    splits = truth.images.splits
+    whole = all(len(rows) == len(truth.images) for rows in splits.values())
+    if whole or inputs.split is not None or any(side.images is truth.images for side in sides):
+        return truth
+    wanted = [c for side in sides for c in candidates(truth.images, side, inputs).values() if c]
+    members = {name: set(rows.tolist()) for name, rows in splits.items()}
+    holding = [n for n in splits if all(not members[n].isdisjoint(choices) for choices in wanted)]
+    # val also lies inside trainval, and the narrower one is the one meant.
+    smallest = min(holding, key=lambda name: len(members[name]), default=None)
+    if smallest is not None and all(members[smallest] <= members[name] for name in holding):
+        notices = SPLIT_CHOSEN.counted(len(members[smallest]), [smallest])
+        return take_split(truth, smallest).with_notices(notices)
+    if not holding and len(splits) == 1:
+        return truth
+    fault = f"fit {' and '.join(holding)} alike" if holding else "are not all in one of them"
+    raise InputError(
+        f"{truth.origin}: has the splits {', '.join(splits)}, and the detections {fault}; choose "
+        "with --split NAME, or score every image with --split all"
+    )
+
+
+def join_images(truth: Dataset, found: Dataset, inputs: Inputs) -> tuple[Dataset, Dataset, Ints]:
+    """The truth with any new background images, the detections with any notices, and each of
+    their images' rows in the truth (-1 for none)."""
+    options = candidates(truth.images, found, inputs)
+    rows = np.full(len(found.images), -1)
+    rows[list(options)] = [choices[0] if choices else -1 for choices in options.values()]
+    _refuse_ambiguity(truth, found, options, rows)
+    unknown = [row for row, choices in options.items() if not choices]
+    if (
+        unknown
+        and (inputs.unknown_images == "error" or len(unknown) == len(options) > 0)
+        and (inputs.unknown_images != "background")
+    ):
+        raise InputError(_unknown_images(truth, found, unknown, len(options)))
+    kind = AS_BACKGROUND if inputs.unknown_images == "background" else IMAGES_SKIPPED
+    found = found.with_notices(kind.counted(len(unknown), found.images.examples(unknown)))
+    if unknown and kind is AS_BACKGROUND:
+        extra = found.images.take(np.array(unknown))
+        if truth.images.ids is not None:  # so that the known images keep their order in ties
+            extra = replace(extra, ids=extra.stems if extra.named else extra.ids)
+        rows[unknown] = np.arange(len(unknown)) + len(truth.images)
+        extra = replace(extra, splits={}, named=truth.images.named)
+        truth = replace(truth, images=Images.joined([truth.images, extra]))
+    return truth, found, rows
+
+
+def _refuse_ambiguity(truth: Dataset, found: Dataset, options: Candidates, rows: Ints) -> None:
+    for row, choices in options.items():
+        if len(choices) > 1:
+            paths = _paths(truth.images)
+            raise InputError(
+                f"{found.origin}: its image {found.images.names[row]} could be any of "
+                f"{some(paths[choice] for choice in choices)} in {truth.origin}; choose a split "
+                "with --split, or give the detections the same subfolders"
+            )
+    claims = np.bincount(rows[rows >= 0])
+    if claims.max(initial=0) > 1:
+        twins = np.flatnonzero(rows == claims.argmax())
+        raise InputError(
+            f"{found.origin}: {some(found.images.sources[row] or found.images.names[row] for row in twins)} "
+            f"all stand for the image {truth.images.names[claims.argmax()]}; choose a split with "
+            "--split, or keep one run to a folder"
+        )
+
+
+def _unknown_images(truth: Dataset, found: Dataset, unknown: list[int], total: int) -> str:
+    names = some(found.images.names[row] for row in unknown)
+    fault = f"{found.origin}: {len(unknown):,} of its {total:,} images are not in {truth.origin}: {names}"
+    if len(unknown) == total:
+        by_id = found.images.ids and truth.images.ids and found.images.named
+        return (
+            f"{fault}. The ground truth's are like {some(truth.images.names, 3)}. They may be "
+            "another dataset or split, or renamed; images join by file name"
+            + (", or by id with --join id" if by_id else "")
+            + ". If they have no objects, pass --unknown-images background"
+        )
+    cause = "They may be from another split, or images without objects that have no label file."
+    if truth.unit == "fractions" and truth.images.names == truth.images.stems:
+        cause += " Give the folder of pictures with --images so that evalkit can tell."
+    return f"{fault}. {cause} To go on, pass --unknown-images background or --unknown-images skip"

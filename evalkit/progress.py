@@ -1,0 +1,23 @@
+"""Lets long work say how far it is, without knowing who listens."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Called with the task, the steps done and the steps in all.
+listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("progress", default=None)
+
+
+def announce(task: str, done: int = 0, total: int = 0) -> None:
+    if tell := listener.get():
+        tell(task, done, total)
+
+
+def track(items: Collection[T], task: str) -> Iterator[T]:
+    stride = len(items) // 100 + 1
+    for done, item in enumerate(items):
+        if done % stride == 0:
+            announce(task, done, len(items))
+        yield item

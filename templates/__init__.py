@@ -1,0 +1,1 @@
+"""The jinja2 templates, styles and script of the HTML pages."""
