@@ -19,7 +19,27 @@ Id: TypeAlias = int | str
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
 PICTURE_SUFFIXES = frozenset(
-    ["avif", "bmp", "dcm", "dng", "gif", "heic", "heif", "jfif", "jp2", "jpe", "jpeg", "jpg", "mpo", "pgm", "png", "ppm", "tif", "tiff", "webp"]
+    [
+        "avif",
+        "bmp",
+        "dcm",
+        "dng",
+        "gif",
+        "heic",
+        "heif",
+        "jfif",
+        "jp2",
+        "jpe",
+        "jpeg",
+        "jpg",
+        "mpo",
+        "pgm",
+        "png",
+        "ppm",
+        "tif",
+        "tiff",
+        "webp",
+    ]
 )
 SWAPPED_CORNERS = Notice("swapped-corners", "Labels with swapped corners, put in order")
 

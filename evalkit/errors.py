@@ -11,4 +11,4 @@ class InputError(Exception):
 def some(values: Iterable[object], most: int = 5) -> str:
     """List the first few values for a message."""
     first = [str(value) for value in islice(values, most + 1)]
-    return ", ".join(first[:most] + ["..."] * (len(first) > most))
+    return ", ".join(first[:most] + ["and more"] * (len(first) > most))

@@ -12,7 +12,7 @@ from evalkit.conversion.writing import Conversion, writable, write
 from evalkit.dataset import Dataset
 from evalkit.errors import InputError
 from evalkit.formats.class_names import CLASSES_SKIPPED, read_names
-from evalkit.formats.reading import Data, load
+from evalkit.formats.reading import Data, load, several
 from evalkit.merging import merge
 from evalkit.options import Inputs, PathLike
 from evalkit.pairing import read_pairs
@@ -86,12 +86,6 @@ def convert(
         verify=verify,
         voc_origin=inputs.voc_origin,
     )
-
-
-def several(data: Any) -> list[Any]:
-    """A list of sources from one or many. A list of dicts is one source: COCO results."""
-    is_many = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
-    return list(data) if is_many else [data]
 
 
 def _in_ids_of(truth: Data, detections: Data, inputs: Inputs, *, bare: bool) -> Dataset:

@@ -100,7 +100,9 @@ class Collector:
         """Count a finding about an image's row or a file."""
         self._counts[kind] += times
         if len(examples := self._examples.setdefault(kind, [])) < MOST_EXAMPLES:
-            examples.append(base_of(about if isinstance(about, str) else self._images[about][0]))
+            examples.append(
+                os.path.basename(about if isinstance(about, str) else self._images[about][0])
+            )
 
     def dataset(
         self, layout: str = "xyxy", unit: Literal["pixels", "fractions"] = "pixels"

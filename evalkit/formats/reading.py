@@ -117,3 +117,9 @@ def take_split(dataset: Dataset, name: str) -> Dataset:
     rows = dataset.images.splits[name]
     images = replace(dataset.images, splits={name: rows})
     return replace(dataset, images=images).take_images(rows)
+
+
+def several(data: Any) -> list[Any]:
+    """A list of sources from one or many. A list of dicts is one source: COCO results."""
+    is_many = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
+    return list(data) if is_many else [data]

@@ -65,11 +65,7 @@ def find_layout(source: Source) -> Layout:
             declared = {}  # the user named a part of the dataset; its settings only lend names
     if layout.names is None and (path := _names_file(source)):
         layout.names = _names(source, path)
-    if (
-        not source.is_folder
-        and settings != source.path
-        and is_image_list(sample_of(source.path))
-    ):
+    if not source.is_folder and settings != source.path and is_image_list(sample_of(source.path)):
         declared = {source.split_named_by(source.path): [os.path.abspath(source.path)]}
 
     entries: dict[tuple[str, str], Entry] = {}

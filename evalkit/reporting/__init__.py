@@ -1,0 +1,1 @@
+"""The HTML pages: numbers first, then figures, then markup."""

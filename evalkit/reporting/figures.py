@@ -1,0 +1,89 @@
+"""Plots as inline SVG that follows the page's theme, with real text."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.style
+from lxml import etree
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evalkit.reporting import plots
+
+THEMED = {
+    plots.INK: "var(--ink)",
+    plots.MUTED: "var(--muted)",
+    plots.GRID: "var(--rule)",
+    **{colour: f"var(--series-{at})" for at, colour in enumerate(plots.SERIES)},
+}
+PLOT_HEIGHT, TOP_MARGIN, RIGHT_MARGIN, LEGEND_ROW = 2.2, 0.1, 0.22, 0.17  # inches
+
+
+def chart(kind: str, *data: Any, label: str, **axes: str) -> Markup:
+    """Draw one of `plots`' charts. Templates call this; `axes` may reword xlabel and ylabel."""
+    draw: Callable[..., Axes] = getattr(plots, kind)
+    settings = {"svg.fonttype": "none", "svg.hashsalt": kind, "font.size": 9}
+    # The reader's browser has the fonts, so a glyph that matplotlib lacks is of no concern.
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings(action="ignore"):
+        figure = Figure()
+        ax = draw(*data, ax=figure.subplots())
+        ax.set(**axes)
+        _fit(figure, ax, kind)
+        svg = io.BytesIO()
+        figure.savefig(svg, format="svg", transparent=True)
+    return _inline(svg.getvalue(), label)
+
+
+def _fit(figure: Figure, ax: Axes, kind: str) -> None:
+    """Fixed margins, since a layout engine would measure the text in the wrong font."""
+    rows = len(ax.get_yticks())
+    if kind == "confusion_matrix":
+        side = max(0.3 * rows, 2.4)
+        left, bottom, width, height = 1.35, 1.1, side + 0.04 * rows, side
+    elif kind == "walk":
+        left, bottom, width, height = 1.75, 0.45, 2.43, 0.36 * rows + 0.2
+    else:
+        legend = ax.get_legend()
+        entries = len(legend.get_texts()) if legend else 0
+        left, bottom, width, height = (
+            0.62,
+            0.6 + LEGEND_ROW * ((entries + 1) // 2),
+            3.56,
+            PLOT_HEIGHT,
+        )
+    across, up = left + width + RIGHT_MARGIN, bottom + height + TOP_MARGIN
+    figure.set_size_inches(across, up)
+    ax.set_position((left / across, bottom / up, width / across, height / up))
+
+
+def _inline(svg: bytes, label: str) -> Markup:
+    root = etree.fromstring(
+        svg, etree.XMLParser(resolve_entities=False, remove_comments=True, remove_blank_text=True)
+    )
+    # The metadata holds the date, and the style sheet would apply to the whole page.
+    etree.strip_elements(root, "{*}metadata", "{*}style")
+    for element in root.iter(etree.Element):
+        element.tag = etree.QName(element).localname
+        if element.tag == "g":
+            element.attrib.pop("id", "")
+        if link := element.attrib.pop("{http://www.w3.org/1999/xlink}href", ""):
+            element.set("href", link)
+        if style := element.get("style"):
+            style = re.sub(r"font-family:[^;]*;?", "", style)
+            element.set("style", re.sub(r"#[0-9a-f]{6}", lambda c: THEMED.get(c[0], c[0]), style))
+    etree.cleanup_namespaces(root)
+    natural = float(root.attrib.pop("width").removesuffix("pt"))
+    del root.attrib["height"]
+    root.attrib.update(
+        {
+            "role": "img",
+            "aria-label": label,
+            "class": "chart",
+            "style": f"--natural: {natural:.0f}px",
+        }
+    )
+    return Markup(etree.tostring(root, encoding="unicode"))

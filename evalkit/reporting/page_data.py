@@ -1,0 +1,132 @@
+"""The numbers on the report page. The templates put them into words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from evalkit.analysis.analyzing import Analysis
+from evalkit.analysis.comparing import Comparison, comparison
+from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals, resampled_ap
+from evalkit.analysis.thresholds import OperatingPoint, Sweep
+from evalkit.evaluation.protocols import COCO
+from evalkit.evaluation.result import Result
+from evalkit.evaluation.scoring import score
+from evalkit.reporting.sketches import Sketch, confidence_grid
+
+
+@dataclass(frozen=True)
+class Targets:
+    map: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+
+    def confidence(self, result: Result) -> float | None:
+        """The threshold that comes nearest to meeting them, where they bear on it."""
+        if self.recall is not None:
+            point = Sweep.of(result).for_recall(self.recall)
+        elif self.precision is not None:
+            point = Sweep.of(result).for_precision(self.precision)
+        else:
+            return None
+        return point.confidence if point else None
+
+    def judge(self, analysis: Analysis) -> tuple["Target", ...]:
+        at = analysis.thresholds.chosen
+        actual = {"map": analysis.map, "precision": at.precision, "recall": at.recall}
+        return tuple(
+            Target(name, wanted, value, value is not None and value >= wanted - 1e-12)
+            for name, value in actual.items()
+            if (wanted := getattr(self, name)) is not None
+        )
+
+
+@dataclass(frozen=True)
+class Target:
+    measure: str
+    wanted: float
+    actual: float | None
+    met: bool
+
+
+@dataclass(frozen=True)
+class ClassRow:
+    name: str
+    ap: float | None
+    interval: ClassInterval | None
+    too_few: bool
+    at: OperatingPoint
+    best: OperatingPoint | None
+    sketch: Sketch
+
+
+def class_rows(analysis: Analysis) -> list[ClassRow]:
+    """Worst first, with the classes that have no AP at the end."""
+    grid = confidence_grid(analysis.sweep)[::20]
+    spans = analysis.intervals.classes if analysis.intervals else [None] * len(analysis.classes)
+    rows = [
+        ClassRow(
+            each.name,
+            each.ap,
+            span,
+            too_few,
+            each.thresholds.chosen,
+            each.thresholds.best_f1,
+            Sketch.of(analysis.result.curve(each.name), grid),
+        )
+        for each, span, too_few in zip(
+            analysis.classes, spans, Support.of(analysis.result).too_few.tolist(), strict=True
+        )
+    ]
+    return sorted(rows, key=lambda row: (row.ap is None, row.ap or 0))
+
+
+def slider(analysis: Analysis) -> dict[str, object]:
+    """Exact counts at every position."""
+    grid = confidence_grid(analysis.sweep)
+    found, false_alarms = analysis.sweep.counts(grid)
+    return {
+        "min": float(grid[0]),
+        "max": float(grid[-1]),
+        "step": float(f"{grid[1] - grid[0]:.0e}"),
+        "objects": analysis.sweep.curve.objects,
+        "found": found.tolist(),
+        "falseAlarms": false_alarms.tolist(),
+    }
+
+
+def coco_figures(result: Result) -> Mapping[str, float | None]:
+    own = result.protocol
+    rules = replace(COCO, classes=own.classes, class_agnostic=own.class_agnostic)
+    return (result if own == rules else score(result.pair, rules)).summary
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    map: float | None
+    interval: Interval | None
+    best: OperatingPoint | None
+    against_baseline: Comparison | None
+
+
+def leaderboard(results: Mapping[str, Result], analysis: Analysis, seed: int) -> Sequence[Model]:
+    """Best first. The first of `results` is the baseline; `analysis` is of one of them."""
+    if len(results) < 2 or analysis.map is None:
+        return []
+    count = 0 if analysis.resampled is None else len(analysis.resampled)
+    resampled = [
+        analysis.resampled
+        if result is analysis.result or not count
+        else resampled_ap(result, count, seed)
+        for result in results.values()
+    ]
+    baseline, models = next(iter(results.values())), []
+    for (name, result), own in zip(results.items(), resampled, strict=True):
+        interval = against = None
+        if own is not None and resampled[0] is not None:
+            interval = intervals(result, own, seed).map
+            if result is not baseline:
+                against = comparison(
+                    baseline, result, own - resampled[0], seed, None, len(results) - 1
+                )
+        models.append(Model(name, result.map, interval, Sweep.of(result).best(), against))
+    return sorted(models, key=lambda model: -(model.map or 0))
