@@ -14,6 +14,8 @@ Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 KEY_BITS = 63
+# Rows handled at a time. Temporaries then stay in cache, and cost no fresh memory pages.
+BLOCK = 1 << 16
 
 
 def bits_for(values: Ints) -> int:
@@ -38,29 +40,51 @@ def stable_order(keys: Ints) -> Ints:
     return sort_with_rows(keys)[1]
 
 
-def rank_by_score(group: Ints, score: Floats) -> Ints:
-    """Rows in order of group, then of falling score. Equal scores keep their order."""
-    if not len(score):
+def rank_by_score(group: Ints, score: Floats, ties: Ints | None = None) -> Ints:
+    """Rows in order of group, then of falling score. Equal scores keep their order in `ties`."""
+    count = len(score)
+    if not count:
         return np.arange(0)
+    rows = np.arange(count) if ties is None else ties
+    row_bits, floor = count.bit_length(), min(score.min(), 0.0)
+    room = KEY_BITS - bits_for(group) - row_bits
     # The bits of a float that is not negative sort as the float does.
-    key = (score - min(score.min(), 0.0)).view(np.int64)
-    key &= (1 << KEY_BITS) - 1
-    np.subtract(key.max(), key, out=key)
-    room = KEY_BITS - bits_for(group) - len(score).bit_length()
-    key >>= max(bits_for(key) - room, 0)
-    key |= np.left_shift(group, room, dtype=np.int64)
-    key, order = sort_with_rows(key)
+    lowest, highest = np.abs(np.array([score.min(), score.max()]) - floor).view(np.int64).tolist()
+    dropped = max((highest - lowest).bit_length() - room, 0)
 
-    # The key holds only a score's leading bits, so scores that differ further down may be swapped.
-    ranked = score.take(order)
-    swapped = (ranked[1:] > ranked[:-1]) & (key[1:] == key[:-1])
-    if swapped.any():
-        keys = key[1:][swapped]
-        keys = keys[run_starts(keys)]
-        start = key.searchsorted(keys)
-        _, unsure = expand(start, key.searchsorted(keys, "right") - start)
-        order[unsure] = order[unsure][np.lexsort((-ranked[unsure], key[unsure]))]
-    return order
+    packed = np.empty(count, np.int64)
+    for part in blocks_of(count):
+        key = highest - np.abs(score.take(rows[part]) - floor).view(np.int64)
+        key >>= dropped
+        key |= np.left_shift(group.take(rows[part]), room, dtype=np.int64)
+        key <<= row_bits
+        np.bitwise_or(key, np.arange(part.start, part.stop), out=packed[part])
+    packed.sort()
+
+    # A key holds only a score's leading bits, so scores that differ further down may be swapped.
+    last_row, doubtful = (1 << row_bits) - 1, []
+    for part in blocks_of(count):
+        keys = packed[part.start : part.stop + 1]
+        tied = np.flatnonzero((keys[1:] ^ keys[:-1]) <= last_row)
+        first, second = (score.take(rows.take(keys.take(at) & last_row)) for at in (tied, tied + 1))
+        doubtful.append(keys[tied[second > first]] | last_row)
+    ends = distinct(np.concatenate(doubtful))
+    start = packed.searchsorted(ends - last_row)
+    run, unsure = expand(start, packed.searchsorted(ends, "right") - start)
+    for part in blocks_of(count):
+        packed[part] = rows.take(packed[part] & last_row)
+    packed[unsure] = packed[unsure][np.lexsort((-score[packed[unsure]], run))]
+    return packed
+
+
+def blocks_of(count: int) -> list[slice]:
+    return [slice(start, min(start + BLOCK, count)) for start in range(0, count, BLOCK)]
+
+
+def distinct(values: Ints) -> Ints:
+    """Like np.unique, which hashes and is several times slower."""
+    ordered = np.sort(values)
+    return ordered[run_starts(ordered)]
 
 
 def run_starts(*columns: NDArray[Any]) -> Mask:
@@ -89,10 +113,10 @@ def expand(start: Ints, count: Ints) -> tuple[Ints, Ints]:
 
 def totals_before(values: Ints | Mask) -> Ints:
     """The sum of the values before each row, and then the sum of all."""
-    totals = np.empty(len(values) + 1, np.int64)
+    totals = np.empty(len(values) + 1, np.int32 if values.dtype == bool else np.int64)
     totals[0] = 0
     totals[1:] = values
-    return np.cumsum(totals, out=totals)
+    return np.cumsum(totals, dtype=totals.dtype, out=totals)
 
 
 def cut_by_cost(cost: Ints, budget: int) -> list[slice]:

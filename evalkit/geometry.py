@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalkit.arrays import (
+    BLOCK,
     KEY_BITS,
     Floats,
     Ints,
@@ -19,8 +20,6 @@ from evalkit.arrays import (
 from evalkit.errors import InputError
 
 LAYOUTS = ("xywh", "xyxy", "cxcywh", "yxyx")
-# Candidate pairs handled at a time: enough to keep numpy busy, few enough to stay in cache.
-PAIRS_PER_BLOCK = 1 << 16
 SWEEP_BITS = 12
 
 
@@ -137,7 +136,7 @@ def overlapping(
     scale = last / max(high.max(initial=0) - origin, 1e-9)
 
     def key(group: Ints, x: Floats) -> Ints:
-        cell = ((x - origin) * scale).clip(0, last).astype(np.int64)
+        cell: Ints = ((x - origin) * scale).clip(0, last).astype(np.int64)
         cell |= np.left_shift(group, x_bits, dtype=np.int64)
         return cell
 
@@ -148,7 +147,7 @@ def overlapping(
     tops = detections[:, 1].take(order)
     bottoms = tops + detections[:, 3].take(order)
 
-    for block in cut_by_cost(count, PAIRS_PER_BLOCK):
+    for block in cut_by_cost(count, BLOCK):
         truth, place = expand(start[block], count[block])
         truth += block.start
         level = (tops.take(place) < bottom.take(truth)) & (bottoms.take(place) > top.take(truth))

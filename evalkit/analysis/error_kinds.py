@@ -15,9 +15,10 @@ from evalkit.arrays import (
     mean_of_defined,
     rank_by_score,
     run_starts,
+    stable_order,
     totals_before,
 )
-from evalkit.evaluation.curves import average_precision
+from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import as_measured, shards
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.tally import Ranking
@@ -91,7 +92,7 @@ def find_causes(result: Result) -> Causes:
 
 def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
     truth, found, outcomes = result.truth.boxes, result.detections.boxes, result.outcomes()
-    objects, true, false = result.tallies[0].objects, outcomes.true, outcomes.false
+    objects, true, false = result.objects, outcomes.true, outcomes.false
     base = mean_of_defined(_ap(result, result.ranking, true, false, objects))
 
     def measure(code: int) -> ErrorKind:
@@ -108,7 +109,9 @@ def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
         if code == CLS:
             label = found.label.copy()
             label[promoted] = truth.label[causes.target[promoted]]
-            ranking = Ranking.of(replace(found, label=label), len(objects))
+            ranking = Ranking.of(
+                replace(found, label=label), len(objects), stable_order(found.image)
+            )
         fixed = mean_of_defined(_ap(result, ranking, true | promoted, false & ~own, left))
         gain = None if fixed is None or base is None else max(fixed - base, 0.0)
         return ErrorKind(len(rows), gain, tuple(examples), rows)
@@ -122,6 +125,5 @@ def _ap(result: Result, ranking: Ranking, true: Mask, false: Mask, objects: Ints
     position = np.flatnonzero(true.take(ranking.order))
     hits = np.diff(position.searchsorted(ranking.class_start))
     before = false_before[position] - np.repeat(at_class[:-1], hits)
-    return average_precision(
-        hits, before, np.diff(at_class), objects, result.protocol.interpolation
-    )
+    steps = Steps.of(objects, result.protocol.interpolation)
+    return steps.average_precision(hits[None], before, np.diff(at_class)[None])

@@ -6,9 +6,10 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, Mask, ratio
+from evalkit.arrays import Floats, Ints, Mask, distinct, ratio
 from evalkit.errors import InputError
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.reweighting import Reweighting
 from evalkit.parallel import in_threads
 from evalkit.progress import track
 
@@ -57,14 +58,14 @@ def draw(images: int, seed: int, number: int) -> Ints:
 
 def resampled_ap(result: Result, resamples: int, seed: int) -> Floats:
     """(resamples, classes): NaN where a class has no object in the resample."""
-    tally, images = result.tallies[0], len(result.truth.images)
+    reweighting, images = Reweighting(result), len(result.truth.images)
 
     def one(number: int) -> Floats:
-        ap: Floats = tally.reweighted_ap(draw(images, seed, number)).mean(axis=0)
+        ap: Floats = reweighting.ap(draw(images, seed, number)).mean(axis=0)
         return ap
 
-    rows, heavy = [one(0)], len(result.detections.boxes) > 50_000
-    for start in track(range(1, resamples, RESAMPLES_PER_STEP), "Resampling"):
+    rows, heavy = [], len(result.detections.boxes) > 50_000
+    for start in track(range(0, resamples, RESAMPLES_PER_STEP), "Resampling"):
         rows += in_threads(
             one, range(start, min(start + RESAMPLES_PER_STEP, resamples)), worth_it=heavy
         )
@@ -105,12 +106,12 @@ class Support:
     @classmethod
     def of(cls, result: Result) -> Self:
         boxes, classes = (
-            result.truth.boxes.where(result.tallies[0].counted),
+            result.truth.boxes.where(result.counted),
             len(result.truth.classes),
         )
-        held = np.unique(boxes.image.astype(np.int64) * classes + boxes.label)
+        held = distinct(boxes.image.astype(np.int64) * classes + boxes.label)
         images = np.bincount(held % max(classes, 1), minlength=classes)
-        return cls(result.tallies[0].objects, images, len(np.unique(boxes.image)))
+        return cls(result.objects, images, len(distinct(boxes.image)))
 
     @property
     def too_few(self) -> Mask:
@@ -139,12 +140,10 @@ def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
     too_few, classes = support.too_few.tolist(), []
     for row, (name, ap) in enumerate(result.ap.items()):
         objects, images = int(support.objects[row]), int(support.images[row])
-        ends = (
-            (None, None)
-            if ap is None
-            else _class_interval(ap, spread.class_error[row], objects, images)
+        low, high = (
+            (None, None) if ap is None else _wilson(ap, spread.class_error[row], objects, images)
         )
-        classes.append(ClassInterval(name, ap, *ends, objects, images, too_few[row]))
+        classes.append(ClassInterval(name, ap, low, high, objects, images, too_few[row]))
     overall = None
     if result.map is not None and support.labelled_images > 1:
         # Interpolation flatters small samples, and the resamples show by how much.
@@ -153,10 +152,12 @@ def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
             max(result.map - reach - max(bias, 0), 0.0),
             min(result.map + reach - min(bias, 0), 1.0),
         )
+        if not reach:  # all right or all wrong, which no resample changes
+            overall = _wilson(result.map, 0, int(support.objects.sum()), support.labelled_images)
     return Intervals(len(resampled), seed, overall, tuple(classes))
 
 
-def _class_interval(ap: float, error: float, objects: int, images: int) -> Interval:
+def _wilson(ap: float, error: float, objects: int, images: int) -> Interval:
     """Wilson's interval for a proportion that is as uncertain as this AP.
 
     Unlike the resamples' own range, it does not shrink to nothing when three objects are all found.

@@ -13,6 +13,7 @@ from evalkit.dataset import Images, stem_of
 from evalkit.errors import InputError, some
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.reweighting import Reweighting
 from evalkit.evaluation.scoring import score
 from evalkit.formats.sheets import read_rows
 from evalkit.geometry import areas
@@ -63,13 +64,13 @@ def size_slices(result: Result, verdicts: Verdicts) -> tuple[Slice, ...]:
         return ()
     sizes = result.truth.boxes.object_area, areas(result.detections.boxes.xywh)
     slices = []
-    for area, ap in zip(result.protocol.areas, result.ap_by_area[1:], strict=True):
+    for area, scores in zip(result.protocol.areas, result.by_area[1:], strict=True):
         # Unlike AP's, these ranges leave out their upper end, so that the counts add up.
         of_object, of_detection = (
             ((size >= area.low) & (size < area.high)).astype(np.int8) for size in sizes
         )
         inside = (count[1] for count in verdicts.counts_by(of_object, of_detection, 2))
-        slices.append(Slice.of(area.name, mean_of_defined(ap), *inside))
+        slices.append(Slice.of(area.name, mean_of_defined(scores.ap), *inside))
     return tuple(slices)
 
 
@@ -81,12 +82,12 @@ def group_slices(
     counts = verdicts.counts_by(
         result.truth.boxes.image, result.detections.boxes.image, len(images)
     )
-    slices = []
+    slices, reweighting = [], Reweighting(result)
     for name, rows in track(sorted(members.items()), "Scoring groups"):
         chosen = np.zeros(len(images), np.int64)
         chosen[rows] = 1
-        ap = mean_of_defined(result.tallies[0].reweighted_ap(chosen))
-        slices.append(Slice.of(name, ap, *(count @ chosen for count in counts)))
+        ap = mean_of_defined(reweighting.ap(chosen))
+        slices.append(Slice.of(name, ap, *(int(count @ chosen) for count in counts)))
     return tuple(slices), notices
 
 

@@ -83,7 +83,7 @@ class Sweep:
             return cls.along(result.curve(name))
         score = result.detections.boxes.score
         ranked = rank_by_score(np.zeros(len(score), np.int8), score)
-        return cls.along(result.curve_through(ranked, int(result.tallies[0].objects.sum())))
+        return cls.along(result.curve_through(ranked, int(result.objects.sum())))
 
     def at(self, confidence: float) -> OperatingPoint:
         (found,), (false_alarms,) = self.counts(np.array([confidence]))

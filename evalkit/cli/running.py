@@ -49,11 +49,10 @@ class Command(click.Command):
 
 
 def complain(kind: str, text: str, colour: str) -> None:
-    import os
-
+    from evalkit.cli.terminal import styled
     from evalkit.tables import printable
 
-    label = f"{kind}:" if os.environ.get("NO_COLOR") else click.style(f"{kind}:", colour, bold=True)
+    label = styled(f"{kind}:", fg=colour, bold=True)
     click.echo(f"{label} " + "\n  ".join(map(printable, text.split("\n  "))), err=True)
 
 

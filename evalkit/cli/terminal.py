@@ -1,51 +1,71 @@
-"""Lines and tables for a terminal. Users' text is never read as markup or as escape codes."""
+"""Lines and tables for a terminal. Users' text is never read as markup or as escape codes.
 
+rich's own tables take seconds for a thousand classes, so it only measures the cells here.
+"""
+
+import os
 import shutil
-import sys
+import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+from typing import Any
 
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import click
+from rich.cells import cell_len, chop_cells
 
 from evalkit.tables import cell_text, printable
 
-NARROWEST_NAME = 10
+NARROWEST_TEXT, GAP = 10, "  "
 
 
-def _console() -> Console:
-    # A pipe gets whole lines, however long.
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    return Console(width=width, markup=False, emoji=False, highlight=False)
+def styled(text: str, **style: Any) -> str:
+    return click.style(text, **style) if style and not os.environ.get("NO_COLOR") else text
 
 
-def line(text: str = "", style: str = "") -> None:
-    _console().print(Text(printable(text), style), soft_wrap=True)
+def line(text: str = "", **style: Any) -> None:
+    click.echo(styled(printable(text), **style))
+
+
+def prose(text: str, **style: Any) -> None:
+    for part in textwrap.wrap(text, shutil.get_terminal_size().columns):
+        line(part, **style)
 
 
 def heading(text: str) -> None:
     line()
-    line(text, "bold")
+    prose(text, bold=True)
 
 
 def table(
     titles: Sequence[str], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)
 ) -> None:
     """Numbers always show whole. Where space is short, the text columns (`left`) wrap."""
-    cells = [[cell_text(value) for value in row] for row in rows]
-    console = _console()
-    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    needed = 0
-    for at, title in enumerate(titles):
-        width = max(map(cell_len, [*title.split("\n"), *(row[at] for row in cells)]))
-        needed += (min(width, NARROWEST_NAME) if at in left else width) + 2
-        if at in left:
-            drawn.add_column(title, overflow="fold")
-        else:
-            drawn.add_column(title, justify="right", no_wrap=True, width=width)
-    for row in cells:
-        drawn.add_row(*map(Text, row))
-    console.width = max(console.width, needed)
-    console.print(drawn)
+    cells = [list(titles), *([cell_text(value) for value in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    room = shutil.get_terminal_size().columns - len(GAP) * (len(widths) - 1)
+    while (
+        sum(widths) > room and widths[widest := max(left, key=widths.__getitem__)] > NARROWEST_TEXT
+    ):
+        widths[widest] -= 1
+
+    def drawn(row: list[str]) -> str:
+        lines = []
+        for parts in zip_longest(*map(_wrapped, row, widths), fillvalue=""):
+            pads = (
+                " " * (width - cell_len(part)) for part, width in zip(parts, widths, strict=True)
+            )
+            padded = (
+                p + pad if at in left else pad + p
+                for at, (p, pad) in enumerate(zip(parts, pads, strict=True))
+            )
+            lines.append(GAP.join(padded).rstrip())
+        return "\n".join(lines)
+
+    rule = styled(GAP.join("-" * width for width in widths), dim=True)
+    click.echo("\n".join([styled(drawn(cells[0]), bold=True), rule, *map(drawn, cells[1:])]))
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if cell_len(text) <= width:
+        return [text]
+    return [piece for part in textwrap.wrap(text, width) for piece in chop_cells(part, width)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from evalkit.cli.terminal import heading, line, table
+from evalkit.cli.terminal import heading, line, prose, table
 from evalkit.tables import cell_text
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _counted(count: int, noun: str) -> str:
 def _headline(result: "Result", more: str = "") -> None:
     protocol = result.protocol
     rules = f"{protocol.name} protocol, IoU {protocol.iou_label}, {protocol.interpolation}"
-    line(f"mAP {cell_text(result.map)}{more}  ({rules})", "bold")
+    prose(f"mAP {cell_text(result.map)}{more}  ({rules})", bold=True)
 
 
 def evaluation(result: "Result") -> None:
@@ -67,9 +67,9 @@ def evaluation(result: "Result") -> None:
         _counted(len(result.truth.images), "image"),
         _counted(len(result.detections.boxes), "detection"),
     )
-    line(
+    prose(
         f"{images}, {detections}. Counts are at IoU {result.protocol.main_iou:g}, at any score.",
-        "dim",
+        dim=True,
     )
     for prefix in ("AP", "AR") if result.has_summary else ():
         line(
@@ -107,10 +107,11 @@ def crosscheck(check: "Crosscheck") -> None:
         left=(0, 3),
     )
     line()
-    line(
+    prose(
         f"evalkit {'agrees' if check.agrees else 'DISAGREES'} with pycocotools {check.pycocotools_version}: "
         f"AP50 {cell_text(check.evalkit_ap50)} and {cell_text(check.pycocotools_ap50)}.",
-        "bold green" if check.agrees else "bold red",
+        bold=True,
+        fg="green" if check.agrees else "red",
     )
 
 
@@ -149,7 +150,7 @@ def analysis(found: "Analysis") -> None:
         ),
     )
     if any(span.endswith("*") for span in spans.values()):
-        line("* too few examples to judge", "dim")
+        line("* too few examples to judge", dim=True)
     _slices("Object size", found.sizes)
     _slices("Groups", found.groups)
     if found.confusion.top:
@@ -174,7 +175,7 @@ def analysis(found: "Analysis") -> None:
         )
     if found.calibration:
         line()
-        line(
+        prose(
             f"Calibration error (ECE) {found.calibration.ece:.3f}, over scores from {found.calibration.lowest_score:.3g}."
         )
 
@@ -248,12 +249,13 @@ def comparison(compared: "Comparison") -> None:
         ),
     )
     line()
-    line(
+    prose(
         f"Objects fixed: {compared.fixed.count:,}. Newly broken: {compared.broken.count:,}. List them with --table objects."
     )
-    line(
+    prose(
         compared.sentence,
-        {"better": "bold green", "worse": "bold red", "undecided": "bold"}[compared.verdict],
+        bold=True,
+        fg={"better": "green", "worse": "red"}.get(compared.verdict),
     )
 
 
@@ -273,7 +275,7 @@ def conversion(done: "Conversion") -> None:
 def check(checked: "Check") -> None:
     line(
         f"{checked.format}: {_counted(checked.images, 'image')}, {_counted(len(checked.classes), 'class')}, {_counted(checked.boxes, 'box')}",
-        "bold",
+        bold=True,
     )
     line(
         f"Images without boxes: {checked.images_without_boxes:,}. Pictures checked: {checked.pictures_checked:,}."
@@ -284,7 +286,7 @@ def check(checked: "Check") -> None:
         ("Image sizes", checked.image_sizes),
     ):
         if figures:
-            line(
+            prose(
                 f"{title}: "
                 + ", ".join(f"{name}: {round(value, 1):,.10g}" for name, value in figures.items())
             )
@@ -297,15 +299,15 @@ def check(checked: "Check") -> None:
             )
     for problem in checked.problems:
         line()
-        line(
+        prose(
             f"{problem.severity}: {problem.message} ({problem.count:,}). {problem.advice}.",
-            "red" if problem.severity == "error" else "yellow",
+            fg="red" if problem.severity == "error" else "yellow",
         )
         shown = problem.places if problem.most is None else problem.places[: 4 * LISTED]
         for place in shown:
             line(f"  {place}")
         if problem.count > len(shown):
-            line(f"  and {problem.count - len(shown):,} more; see --csv --table problems", "dim")
+            line(f"  and {problem.count - len(shown):,} more; see --csv --table problems", dim=True)
     if not checked.problems:
         heading("No problems found.")
 

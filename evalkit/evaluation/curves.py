@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, ratio, totals_before
+from evalkit.arrays import Floats, Ints, expand, ratio, run_starts, totals_before
 
 # Built as the reference tools build them, since 3 * 0.1 > 0.3 and a recall of 0.3 misses it.
 RECALL_LEVELS = {"11-point": np.arange(11) * 0.1, "101-point": np.linspace(0, 1, 101)}
@@ -44,37 +44,62 @@ class Curve:
         return ratio(2 * self.true_positives, alerts + self.objects)
 
 
-def average_precision(
-    hits: Ints, false_before: Ints, false_total: Ints, objects: Ints, interpolation: str
-) -> Floats:
-    """AP of many curves at once; NaN for one without objects.
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The true positives at which a class's recall reaches new levels, and how many levels.
 
-    `hits`, `false_total` and `objects` have a row per curve. `false_before` has one per true
-    positive, curve after curve.
+    AP is the sum, over the steps reached, of that weight times the best precision from there on.
+    The steps depend only on the number of objects, so all IoU thresholds share them.
     """
-    start = totals_before(hits)
-    curve = np.repeat(np.arange(len(hits)), hits)
-    nth = np.arange(1, len(curve) + 1) - np.repeat(start[:-1], hits)
-    envelope = _highest_from_here_on(nth / (nth + false_before), curve)
-    if interpolation == "all-point":
-        return ratio(np.bincount(curve, envelope, len(hits)), objects)
 
-    # Each level takes its precision from the first true positive that reaches it. Ultralytics'
-    # np.interp looks past a level that is met exactly, hence the other side.
-    recall = nth / np.repeat(objects, hits)
-    if interpolation in RECALL_LEVELS:
-        whole = len(RECALL_LEVELS[interpolation])
-        reached = RECALL_LEVELS[interpolation].searchsorted(recall, "right").astype(float)
-    else:
-        whole = len(TRAPEZOID_LEVELS) - 1
-        reached = np.append(0, TRAPEZOID_WEIGHTS.cumsum())[TRAPEZOID_LEVELS.searchsorted(recall)]
-    gained = np.diff(reached, prepend=0)
-    first = start[:-1][hits > 0]
-    gained[first] = reached[first]
-    area = np.bincount(curve, envelope * gained, len(hits)).astype(float)
-    if interpolation == "trapezoid-old":
-        area += _slope_to_full_recall(hits, false_total, objects)
-    return np.where(objects > 0, area / whole, np.nan)
+    label: Ints
+    nth: Ints  # from 0
+    weight: Floats
+    whole: Floats  # by class: the sum of all weights
+    objects: Ints
+    interpolation: str
+
+    @classmethod
+    def of(cls, objects: Ints, interpolation: str) -> "Steps":
+        if interpolation == "all-point":
+            label, nth = expand(np.zeros_like(objects), objects)
+            return cls(label, nth, np.ones(len(nth)), objects * 1.0, objects, interpolation)
+
+        is_trapezoid = interpolation not in RECALL_LEVELS
+        levels = TRAPEZOID_LEVELS if is_trapezoid else RECALL_LEVELS[interpolation]
+        weights = TRAPEZOID_WEIGHTS if is_trapezoid else np.ones(len(levels))
+        # Ultralytics' np.interp looks past a level that is met exactly.
+        falls_short = np.less_equal if is_trapezoid else np.less
+        present = np.flatnonzero(objects)
+        count = objects[present, None]
+        # The product is within one of the answer; the division decides, as in the references.
+        needed = np.maximum(np.floor(levels * count), 1)
+        needed += falls_short(needed / count, levels)
+        needed += falls_short(needed / count, levels)
+        label, nth = np.repeat(present, len(levels)), needed.ravel().astype(np.int64) - 1
+        first = np.flatnonzero(run_starts(label, nth))
+        weight = np.add.reduceat(np.tile(weights, len(present)), first)
+        return cls(
+            label[first], nth[first], weight, (objects > 0) * weights.sum(), objects, interpolation
+        )
+
+    def average_precision(self, hits: Ints, false_before: Ints, false_total: Ints) -> Floats:
+        """AP of many curves at once; NaN for a class without objects.
+
+        `hits` and `false_total` are (thresholds, classes). `false_before` has a row per true
+        positive, curve after curve.
+        """
+        start = totals_before(hits.ravel())
+        true = np.arange(1.0, start[-1] + 1) - np.repeat(start[:-1], hits.ravel())
+        precision = np.divide(true, true + false_before, out=true)
+        level, step = np.nonzero(self.nth < hits.take(self.label, axis=1))
+        curve = level * len(self.objects) + self.label.take(step)
+        best = np.maximum.reduceat(precision, start.take(curve) + self.nth.take(step))
+        heights = _highest_from_here_on(best, curve) * self.weight.take(step)
+        area = np.bincount(curve, heights, hits.size).reshape(hits.shape) * 1.0
+        if self.interpolation == "trapezoid-old":
+            area += _slope_to_full_recall(hits, false_total, self.objects)
+        return ratio(area, self.whole)
 
 
 def _highest_from_here_on(values: Floats, curve: Ints) -> Floats:
@@ -86,7 +111,7 @@ def _highest_from_here_on(values: Floats, curve: Ints) -> Floats:
 
 def _slope_to_full_recall(hits: Ints, false_total: Ints, objects: Ints) -> Floats:
     """What old Ultralytics credits for recall never reached: a line from the last point to (1, 0)."""
-    recall = (hits / np.maximum(objects, 1))[:, None]
+    recall = (hits / np.maximum(objects, 1))[..., None]
     precision = hits / np.maximum(hits + false_total, 1)
     height = (1 - TRAPEZOID_LEVELS) / np.where(recall < 1, 1 - recall, 1)
     credit: Floats = precision * (height * (recall <= TRAPEZOID_LEVELS) @ TRAPEZOID_WEIGHTS)

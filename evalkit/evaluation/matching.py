@@ -21,7 +21,6 @@ from evalkit.arrays import (
     renumbering,
     run_starts,
     stable_order,
-    totals_before,
 )
 from evalkit.dataset import Boxes
 from evalkit.evaluation.protocols import Protocol
@@ -81,19 +80,22 @@ def _absorbing(truth: Boxes, protocol: Protocol) -> Mask:
     return difficult | (truth.crowd & (protocol.crowd != "counted"))
 
 
-def shards(truth: Boxes, detections: Boxes, images: int) -> list[tuple[Ints, Ints]]:
+def shards(
+    truth: Boxes, detections: Boxes, images: int, by_image: Ints | None = None
+) -> list[tuple[Ints, Ints]]:
     """Rows of both sides, cut between images into pieces that can be matched apart."""
-    sides = []
-    for boxes in (truth, detections):
-        order = stable_order(boxes.image)
-        sides.append((order, totals_before(np.bincount(boxes.image, minlength=images))))
-    (objects, object_start), (found, found_start) = sides
+    objects = stable_order(truth.image)
+    found = stable_order(detections.image) if by_image is None else by_image
+    edges = np.arange(images + 1, dtype=np.int32)
+    object_start = truth.image.searchsorted(edges, sorter=objects)
+    found_start = detections.image.searchsorted(edges, sorter=found)
+    cost = np.diff(object_start + found_start) + 1
     return [
         (
             objects[object_start[block.start] : object_start[block.stop]],
             found[found_start[block.start] : found_start[block.stop]],
         )
-        for block in cut_by_cost(np.diff(object_start + found_start) + 1, BOXES_PER_SHARD)
+        for block in cut_by_cost(cost, BOXES_PER_SHARD)
     ]
 
 

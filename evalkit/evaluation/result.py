@@ -14,7 +14,7 @@ from evalkit.errors import InputError, some
 from evalkit.evaluation.curves import Curve
 from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol
-from evalkit.evaluation.tally import Ranking, Tally
+from evalkit.evaluation.tally import Ranking, Scores
 from evalkit.notices import Notice
 from evalkit.pairing import Pair
 from evalkit.tables import Table, Tabular, plain
@@ -74,15 +74,20 @@ class Result(Tabular):
     notices: tuple[Notice, ...]
     matches: Matches
     ranking: Ranking
-    tallies: tuple[Tally, ...]  # all sizes, then each area range if the boxes are in pixels
-    ap_by_area: tuple[Floats, ...]  # each (thresholds, classes)
+    counted: Mask  # the objects that count towards recall
+    by_area: tuple[Scores, ...]  # all sizes, then each area range if the boxes are in pixels
 
     def __repr__(self) -> str:
         return f"<Result under {self.protocol.name}: mAP {self.map}, {len(self.ap):,} classes>"
 
     @property
+    def objects(self) -> Ints:
+        """The counted objects of each class."""
+        return self.by_area[0].objects
+
+    @property
     def class_ap(self) -> Floats:
-        ap: Floats = self.ap_by_area[0].mean(axis=0)
+        ap: Floats = self.by_area[0].ap.mean(axis=0)
         return ap
 
     @property
@@ -97,25 +102,25 @@ class Result(Tabular):
     def summary(self) -> Mapping[str, float | None]:
         """AP and average recall by threshold, size and cap. Under coco, its twelve figures."""
 
-        def recall(area: int, cap: int | None = None) -> float | None:
-            tally = self.tallies[area]
-            return mean_of_defined(ratio(tally.hits(cap), tally.objects))
+        def recall(area: int, cap: int = 0) -> float | None:
+            scores = self.by_area[area]
+            return mean_of_defined(ratio(scores.hits_by_cap.get(cap, scores.hits), scores.objects))
 
         figures = {"AP": self.map}
         for name, iou in (("AP50", 0.5), ("AP75", 0.75)):
             level = self.protocol.level_of(iou)
-            figures[name] = None if level is None else mean_of_defined(self.ap_by_area[0][level])
+            figures[name] = None if level is None else mean_of_defined(self.by_area[0].ap[level])
         recalls = {f"AR{cap}": recall(0, cap) for cap in self.protocol.caps} or {"AR": recall(0)}
         for row, area in enumerate(self.protocol.areas, 1):
-            suffix, known = AREA_SUFFIXES.get(area.name, f"_{area.name}"), row < len(self.tallies)
-            figures[f"AP{suffix}"] = mean_of_defined(self.ap_by_area[row]) if known else None
+            suffix, known = AREA_SUFFIXES.get(area.name, f"_{area.name}"), row < len(self.by_area)
+            figures[f"AP{suffix}"] = mean_of_defined(self.by_area[row].ap) if known else None
             recalls[f"AR{suffix}"] = recall(row) if known else None
         return figures | recalls
 
     @cached_property
     def classes(self) -> tuple[ClassScore, ...]:
-        objects = self.tallies[0].objects
-        true = self.tallies[0].hits()[self._level(None)]
+        objects = self.objects
+        true = self.by_area[0].hits[self._level(None)]
         false = np.bincount(self.detections.boxes.label[self.outcomes().false], None, len(true))
         counts = (objects, np.diff(self.ranking.class_start), true, false, objects - true)
         f1 = np.where(objects > 0, ratio(2 * true, true + false + objects), np.nan)
@@ -128,7 +133,7 @@ class Result(Tabular):
         level = self._level(iou)
         if level not in self._outcomes:
             won = self.matches.take(np.flatnonzero(self.matches.in_lane(level)))
-            counted, count = self.tallies[0].counted, len(self.detections.boxes)
+            counted, count = self.counted, len(self.detections.boxes)
             hit = counted[won.truth]
             outcome = np.zeros(count, np.int8)
             outcome[won.detection] = np.where(hit, Outcome.TRUE_POSITIVE, Outcome.IGNORED)
@@ -165,7 +170,7 @@ class Result(Tabular):
         """A class's precision-recall curve, with one point per counted detection."""
         row, start = self.class_row(name), self.ranking.class_start
         rows = self.ranking.order[start[row] : start[row + 1]]
-        return self.curve_through(rows, int(self.tallies[0].objects[row]), iou)
+        return self.curve_through(rows, int(self.objects[row]), iou)
 
     def curve_through(self, ranked: Ints, objects: int, iou: float | None = None) -> Curve:
         """The curve of any detections, given as rows from best to worst."""

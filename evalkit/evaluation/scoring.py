@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, renumbering, stable_order
-from evalkit.dataset import Classes, Dataset
+from evalkit.arrays import Ints, Mask, blocks_of, distinct, renumbering, stable_order
+from evalkit.dataset import Boxes, Classes, Dataset
 from evalkit.errors import InputError, some
+from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches, counted_objects, match, shards
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
-from evalkit.evaluation.tally import Ranking, Tally
+from evalkit.evaluation.tally import Ranking, Scores, Tally
 from evalkit.geometry import areas
 from evalkit.notices import Notice, one_per_kind
 from evalkit.pairing import Pair
@@ -54,31 +55,45 @@ def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Res
         protocol = replace(protocol, inclusive_pixels=False)
     given, (pair, rules) = pair, prepare(pair, protocol)
     truth, found = pair.truth.boxes, pair.detections.boxes
-    worth_it = len(found) > BOXES_WORTH_THREADS
-    jobs: list[Callable[[], Any]] = [partial(Ranking.of, found, len(pair.truth.classes))]
-    jobs += [partial(areas, found.xywh), *([] if matches else _matching_jobs(pair, rules))]
-    ranking, size, *parts = in_threads(call, jobs, worth_it=worth_it)
+    classes, worth_it = len(pair.truth.classes), len(found) > BOXES_WORTH_THREADS
+    by_image = stable_order(found.image)
+    jobs: list[Callable[[], Any]] = [
+        partial(Ranking.of, found, classes, by_image),
+        partial(_within_areas, found, rules),
+        partial(counted_objects, truth, rules),
+        *([] if matches else _matching_jobs(pair, rules, by_image)),
+    ]
+    ranking, liable, counted, *parts = in_threads(call, jobs, worth_it=worth_it)
     joined = matches or Matches.joined(parts)
-    ranked = joined.take(stable_order(ranking.position[joined.detection]))
-    counted = counted_objects(truth, rules)
+    ranked = joined.take(stable_order(ranking.position.take(joined.detection)))
+    liable[:, ranked.capped] = False
 
-    def tally(row: int) -> tuple[Tally, Floats]:
-        area = rules.all_areas[row]
-        liable = (size >= area.low) & (size <= area.high)
-        liable[ranked.capped] = False
-        made = Tally(truth, found, ranking, ranked, rules, row, counted[row], liable)
-        return made, made.ap()
+    def scores(area: int) -> Scores:
+        objects = np.bincount(truth.label[counted[area]], minlength=classes)
+        tally = Tally(ranking, ranked, rules, area, counted[area], liable[area])
+        return tally.scores(Steps.of(objects, rules.interpolation), () if area else rules.caps[:-1])
 
-    tallies, ap = zip(*in_threads(tally, range(len(counted)), worth_it=worth_it), strict=True)
+    by_area = tuple(in_threads(scores, range(len(counted)), worth_it=worth_it))
     notices = one_per_kind([*pair.notices, *_notices(pair, protocol, ranked)])
     return Result(
-        pair.truth, pair.detections, given, protocol, notices, ranked, ranking, tallies, ap
+        pair.truth, pair.detections, given, protocol, notices, ranked, ranking, counted[0], by_area
     )
+
+
+def _within_areas(found: Boxes, protocol: Protocol) -> Mask:
+    """(areas, detections)"""
+    within = np.ones((len(protocol.all_areas), len(found)), bool)
+    for part in blocks_of(len(found) if protocol.areas else 0):
+        size = areas(found.xywh[part])
+        within[1:, part] = [(size >= area.low) & (size <= area.high) for area in protocol.areas]
+    return within
 
 
 def match_pair(pair: Pair, protocol: Protocol) -> Matches:
     """Only the matching, which needs no other image and so can be done shard by shard."""
-    return Matches.joined(in_threads(call, _matching_jobs(*prepare(pair, protocol))))
+    pair, rules = prepare(pair, protocol)
+    jobs = _matching_jobs(pair, rules, stable_order(pair.detections.boxes.image))
+    return Matches.joined(in_threads(call, jobs))
 
 
 def prepare(pair: Pair, protocol: Protocol) -> tuple[Pair, Protocol]:
@@ -120,7 +135,7 @@ def slack_for(dataset: Dataset) -> float:
     return FRACTION_SLACK if dataset.unit == "fractions" else 0.0
 
 
-def _matching_jobs(pair: Pair, protocol: Protocol) -> list[Callable[[], Matches]]:
+def _matching_jobs(pair: Pair, protocol: Protocol, by_image: Ints) -> list[Callable[[], Matches]]:
     truth, found = pair.truth.boxes, pair.detections.boxes
 
     def job(objects: Ints, detections: Ints) -> Matches:
@@ -129,7 +144,7 @@ def _matching_jobs(pair: Pair, protocol: Protocol) -> list[Callable[[], Matches]
         )
         return matches.moved(objects, detections)
 
-    return [partial(job, *rows) for rows in shards(truth, found, len(pair.truth.images))]
+    return [partial(job, *rows) for rows in shards(truth, found, len(pair.truth.images), by_image)]
 
 
 def _notices(pair: Pair, protocol: Protocol, matches: Matches) -> tuple[Notice, ...]:
@@ -141,10 +156,10 @@ def _notices(pair: Pair, protocol: Protocol, matches: Matches) -> tuple[Notice, 
         notices += pair.truth.notice(MOSTLY_CROWDS, truth.crowd)
     if protocol.caps and len(matches.capped):
         classes = np.int64(len(pair.truth.classes))
-        groups, sizes = np.unique(truth.image * classes + truth.label, return_counts=True)
-        cut = found.image[matches.capped] * classes + found.label[matches.capped]
-        full = groups[sizes > protocol.caps[-1]]
-        crowded = np.unique(full[np.isin(full, cut)] // classes)
+        groups = np.sort(truth.image * classes + truth.label)
+        cut = distinct(found.image[matches.capped] * classes + found.label[matches.capped])
+        objects = groups.searchsorted(cut, "right") - groups.searchsorted(cut)
+        crowded = distinct(cut[objects > protocol.caps[-1]] // classes)
         notices += CAP_CUTS.counted(len(crowded), images.examples(crowded))
     if protocol.areas and pair.truth.unit == "fractions":
         unsized = np.flatnonzero(~images.sized)

@@ -1,23 +1,14 @@
-"""From matches to the counts behind each curve, for any weighting of the images."""
+"""From matches to each curve's true and false positives, and so to AP."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from evalkit.arrays import (
-    Floats,
-    Ints,
-    Mask,
-    place_in_run,
-    rank_by_score,
-    run_starts,
-    stable_order,
-    totals_before,
-)
+from evalkit.arrays import BLOCK, Floats, Ints, Mask, blocks_of, rank_by_score, totals_before
 from evalkit.dataset import Boxes
-from evalkit.evaluation.curves import average_precision
+from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol
 
@@ -31,27 +22,55 @@ class Ranking:
     class_start: Ints  # (classes + 1,)
 
     @classmethod
-    def of(cls, detections: Boxes, classes: int) -> Self:
-        by_image = stable_order(detections.image)
-        label, score = detections.label.take(by_image), detections.score.take(by_image)
-        order = by_image.take(rank_by_score(label, score))
-        position = np.empty(len(order), np.int32)
-        position[order] = np.arange(len(order), dtype=np.int32)
-        return cls(order, position, totals_before(np.bincount(label, minlength=classes)))
+    def of(cls, detections: Boxes, classes: int, by_image: Ints) -> Self:
+        order = rank_by_score(detections.label, detections.score, by_image)
+        position, counts = np.empty(len(order), np.int32), np.zeros(classes, np.int64)
+        for part in blocks_of(len(order)):
+            position[order[part]] = np.arange(part.start, part.stop, dtype=np.int32)
+            counts += np.bincount(detections.label[part], minlength=classes)
+        return cls(order, position, totals_before(counts))
+
+
+class Events(NamedTuple):
+    """The matches of a few thresholds, curve after curve: a curve for each threshold and class."""
+
+    match: Ints  # rows of the tally's matches
+    start: Ints  # (curves + 1,) where each curve's events begin
+    hit: Ints  # the events that are true positives
+    hit_match: Ints
+    hit_start: Ints  # (curves + 1,)
+    shape: tuple[int, int]
+
+    @property
+    def hits(self) -> Ints:
+        return np.diff(self.hit_start).reshape(self.shape)
+
+    def false_positives(
+        self, at_match: Ints, at_class: Ints, liable: Ints | Mask
+    ) -> tuple[Ints, Ints]:
+        """Their number before each true positive, and on each whole curve.
+
+        The arguments count liable detections: before each match, before each class, and at each
+        match itself. Those before any place, less the matched ones among them, are false.
+        """
+        matched = totals_before(liable.take(self.match))
+        at_curve = matched.take(self.start)
+        before = at_match.take(self.hit_match)
+        before -= matched.take(self.hit)
+        origin = at_class[:-1] - at_curve[:-1].reshape(self.shape)
+        before -= np.repeat(origin.ravel(), np.diff(self.hit_start))
+        return before, np.diff(at_class) - np.diff(at_curve).reshape(self.shape)
 
 
 class Tally:
-    """One area range's curves: one for each IoU threshold and class, in that order.
+    """One area range's view of the matches, which come in the ranking's order.
 
-    A detection is *liable* if it is a false positive unless it matches. The false positives
-    before any place in the ranking are then the liable detections less the matched ones among
-    them: one long running sum that all thresholds share, and a short one.
+    An object is *counted* if missing it costs recall. A detection is *liable* if it is a false
+    positive unless it matches.
     """
 
     def __init__(
         self,
-        truth: Boxes,
-        detections: Boxes,
         ranking: Ranking,
         matches: Matches,
         protocol: Protocol,
@@ -59,112 +78,55 @@ class Tally:
         counted: Mask,
         liable: Mask,
     ) -> None:
-        """`matches` come in the ranking's order; `counted` and `liable` go by row."""
-        self.truth, self.detections, self.ranking = truth, detections, ranking
-        self.interpolation, self.counted = protocol.interpolation, counted
-        self.shape = levels, classes = len(protocol.iou), len(ranking.class_start) - 1
-        self.liable = liable.take(ranking.order)
-        self.objects = np.bincount(truth.label[counted], minlength=classes)
-
-        is_hit, is_liable = counted[matches.truth], liable[matches.detection]
+        is_hit, is_liable = counted.take(matches.truth), liable.take(matches.detection)
         telling = np.flatnonzero(is_hit | is_liable)
-        matches = matches.take(telling)
-        lanes = [np.flatnonzero(matches.in_lane(area * levels + level)) for level in range(levels)]
-        label = detections.label[matches.detection]
-        # Events are the matches of every threshold, one threshold after the other.
-        events = np.concatenate(lanes)
-        self.event_start = totals_before(np.array([len(lane) for lane in lanes]))
-        self.event_position = ranking.position[matches.detection].take(events)
-        self.event_liable = is_liable[telling].take(events)
-        curve = np.concatenate([label.take(lane) + n * classes for n, lane in enumerate(lanes)])
-        self.curve_start = curve.searchsorted(np.arange(levels * classes + 1))
-        self.hit_events = np.flatnonzero(is_hit[telling].take(events))
-        self.hit_curve = curve.take(self.hit_events)
-        self.hit_position = self.event_position.take(self.hit_events)
-        self.hit_place = matches.place.take(events.take(self.hit_events))
-        self.hit_start = self.hit_events.searchsorted(self.curve_start)
+        self.ranking, self.matches = ranking, matches.take(telling)
+        self.is_hit, self.is_liable = is_hit.take(telling), is_liable.take(telling)
+        self.position = ranking.position.take(self.matches.detection)
+        self.liable = liable.take(ranking.order)
+        self.lanes = range(area * len(protocol.iou), (area + 1) * len(protocol.iou))
 
-    def hits(self, cap: int | None = None) -> Ints:
-        """(thresholds, classes): true positives, among each image's best `cap` of the class."""
-        if cap is None:
-            return np.diff(self.hit_start).reshape(self.shape)
-        return np.diff(totals_before(self.hit_place < cap)[self.hit_start]).reshape(self.shape)
+    def events(self) -> Iterator[Events]:
+        """As many thresholds at a time as fit in cache."""
+        class_start = self.position.searchsorted(self.ranking.class_start[:-1].astype(np.int32))
+        together = max(2 * BLOCK // (len(self.position) + 1), 1)
+        for first in range(0, len(self.lanes), together):
+            lanes = [
+                np.flatnonzero(self.matches.in_lane(n))
+                for n in self.lanes[first : first + together]
+            ]
+            offsets = totals_before(np.array([len(lane) for lane in lanes]))
+            starts = [lane.searchsorted(class_start) + offsets[n] for n, lane in enumerate(lanes)]
+            match, start = np.concatenate(lanes), np.concatenate([*starts, offsets[-1:]])
+            hit = np.flatnonzero(self.is_hit.take(match))
+            shape = len(lanes), len(class_start)
+            yield Events(match, start, hit, match.take(hit), hit.searchsorted(start), shape)
 
-    def ap(self) -> Floats:
-        """(thresholds, classes)"""
-        before, total = self._false_positives(self.liable, self.event_liable)
-        return self._ap(np.diff(self.hit_start), before, total, self.objects)
-
-    def reweighted_ap(self, copies: Ints) -> Floats:
-        """The AP of a dataset that holds each image `copies` times, with no new matching."""
-        image, event_image, hit_image, object_image, object_label = self._images
-        padded = np.append(copies, 0)
-        before, total = self._false_positives(padded.take(image), padded.take(event_image))
-        times = copies.take(hit_image)
-        hit_start = totals_before(times)
-        before = np.repeat(before, times)
-
-        # Copies of an image rank one after another, so where its scores tie, each copy's true
-        # positive waits only for the tied false positives of the copies before it.
-        tied, ahead, in_run = self._ties
-        if len(tied):
-            owner = np.repeat(np.arange(len(tied)), times[tied])
-            copy, hit = place_in_run(owner), tied[owner]
-            before[hit_start[hit] + copy] += copy * in_run[owner] - (times[hit] - 1) * ahead[owner]
-            curve = np.repeat(self.hit_curve, times).astype(np.int64) << 32
-            before = np.sort(curve + before) - curve
-
-        objects = np.bincount(object_label, copies.take(object_image), self.shape[1])
-        return self._ap(np.diff(hit_start[self.hit_start]), before, total, objects.astype(int))
-
-    def _ap(self, hits: Ints, before: Ints, total: Ints, objects: Ints) -> Floats:
-        objects = np.tile(objects, self.shape[0])
-        ap = average_precision(hits, before, total, objects, self.interpolation)
-        return ap.reshape(self.shape)
-
-    def _false_positives(self, liable: Ints | Mask, matched: Ints | Mask) -> tuple[Ints, Ints]:
-        """Their number before each true positive, and on each whole curve."""
-        liable_before, matched_before = totals_before(liable), totals_before(matched)
-        at_class = liable_before[self.ranking.class_start]
-        at_curve = matched_before[self.curve_start]
-        before = liable_before.take(self.hit_position) - matched_before.take(self.hit_events)
-        origin = np.tile(at_class[:-1], self.shape[0]) - at_curve[:-1]
-        before -= np.repeat(origin, np.diff(self.hit_start))
-        return before, np.tile(np.diff(at_class), self.shape[0]) - np.diff(at_curve)
-
-    @cached_property
-    def _images(self) -> tuple[Ints, ...]:
-        """The image behind each thing that is counted. One that is not liable gets -1."""
-        image = self.detections.image.take(self.ranking.order).astype(np.int64)
-        liable_image = np.where(self.liable, image, -1)
-        return (
-            liable_image,
-            liable_image.take(self.event_position),
-            image.take(self.hit_position),
-            self.truth.image[self.counted].astype(np.int64),
-            self.truth.label[self.counted].astype(np.int64),
+    def scores(self, steps: Steps, caps: tuple[int, ...]) -> "Scores":
+        liable_before = totals_before(self.liable)
+        at_match, at_class = (
+            liable_before.take(self.position),
+            liable_before[self.ranking.class_start],
         )
+        within = {cap: self.matches.place < cap for cap in caps}
+        ap, hits, capped = [], [], {cap: list[Ints]() for cap in caps}
+        for events in self.events():
+            hits.append(events.hits)
+            false = events.false_positives(at_match, at_class, self.is_liable)
+            ap.append(steps.average_precision(events.hits, *false))
+            for cap in caps:
+                kept = np.flatnonzero(within[cap].take(events.hit_match))
+                capped[cap].append(
+                    np.diff(kept.searchsorted(events.hit_start)).reshape(events.shape)
+                )
+        by_cap = {cap: np.concatenate(parts) for cap, parts in capped.items()}
+        return Scores(steps.objects, np.concatenate(ap), np.concatenate(hits), by_cap)
 
-    @cached_property
-    def _ties(self) -> tuple[Ints, Ints, Ints]:
-        """True positives that share image, class and score with false ones; how many of those
-        rank ahead of each; and how many there are."""
-        ranked = self.detections.take(self.ranking.order)
-        starts = run_starts(ranked.label, ranked.score, ranked.image)
-        edges = np.append(np.flatnonzero(starts), len(starts))
-        run = starts.cumsum()[self.hit_position] - 1
-        liable_before, matched_before = totals_before(self.liable), totals_before(self.event_liable)
-        levels = np.arange(self.shape[0]) * (len(starts) + 1)
-        level = np.repeat(levels, np.diff(self.event_start))
-        event_key, hit_level = level + self.event_position, level[self.hit_events]
 
-        def false_before(position: Ints) -> Ints:
-            event = event_key.searchsorted(hit_level + position)
-            count: Ints = liable_before[position] - matched_before[event]
-            return count
+class Scores(NamedTuple):
+    """One area range's figures. All but `objects` are (thresholds, classes)."""
 
-        at_start = false_before(edges[run])
-        ahead = false_before(self.hit_position) - at_start
-        in_run = false_before(edges[run + 1]) - at_start
-        tied = np.flatnonzero(in_run)
-        return tied, ahead[tied], in_run[tied]
+    objects: Ints
+    ap: Floats
+    hits: Ints
+    hits_by_cap: dict[int, Ints]  # among each image's best few of the class

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evalkit.dataset import Boxes, Classes, Dataset, Folder, Images, base_of, stem_of
+from evalkit.dataset import Boxes, Classes, Dataset, Folder, Images, stem_of
 from evalkit.formats.source import LabelFile, Source, folders_near
 from evalkit.geometry import to_xywh
 from evalkit.notices import MOST_EXAMPLES, Notice

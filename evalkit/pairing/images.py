@@ -1,6 +1,6 @@
 """Which ground-truth image each of the detections' images is."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TypeAlias
@@ -49,26 +49,29 @@ def candidates(truth: Images, found: Dataset, inputs: Inputs) -> Candidates:
         return _by_name(truth, images, rows)
 
     # A bare results list: its numbers may be the ground truth's ids, or the files' stems.
-    stems = _index(base_of(stem).lstrip("0") for stem in truth.stems)
-    if _found(by_id) == len(rows) and not all(images.stems[r].lstrip("0") in stems for r in rows):
-        return by_id
-    by_stem = {row: stems.get(images.stems[row].lstrip("0"), ()) for row in rows}
-    if _found(by_id) < len(rows):
-        return by_id if _found(by_id) >= _found(by_stem) else by_stem
-    for row in rows:
-        if by_id[row][0] not in by_stem[row]:
-            raise InputError(
-                f"{found.origin}: image_id {images.names[row]} could be the id of "
-                f"{truth.names[by_id[row][0]]} or the stem of {truth.names[by_stem[row][0]]}, and "
-                "so could every other; say which with --join id or --join name"
-            )
-    return by_id
+    numbers = [base_of(stem).lstrip("0") for stem in truth.stems]
+    own = [stem.lstrip("0") for stem in images.stems]
+    if _found(by_id) == len(rows):
+        doubt = next((row for row in rows if numbers[by_id[row][0]] != own[row]), None)
+        if doubt is None or not set(numbers).issuperset(own[row] for row in rows):
+            return by_id
+        raise InputError(
+            f"{found.origin}: image_id {images.names[doubt]} could be the id of "
+            f"{truth.names[by_id[doubt][0]]} or the stem of {truth.names[numbers.index(own[doubt])]}, "
+            "and so could every other; say which with --join id or --join name"
+        )
+    by_stem = _by_name(truth, images, rows)
+    return by_id if _found(by_id) >= _found(by_stem) else by_stem
 
 
-def _index(keys: Iterable[Hashable]) -> dict[Hashable, list[int]]:
-    index: dict[Hashable, list[int]] = {}
-    for row, key in enumerate(keys):
-        index.setdefault(key, []).append(row)
+def _index(keys: Sequence[Hashable]) -> Mapping[Hashable, Sequence[int]]:
+    """The rows that have each key."""
+    index: dict[Hashable, Sequence[int]] = dict(zip(keys, zip(range(len(keys))), strict=True))
+    if len(index) < len(keys):
+        rows: dict[Hashable, list[int]] = {}
+        for row, key in enumerate(keys):
+            rows.setdefault(key, []).append(row)
+        return rows
     return index
 
 
@@ -94,8 +97,8 @@ def _by_name(truth: Images, images: Images, rows: list[int]) -> Candidates:
     ]
 
     @cache
-    def spelled(way: int) -> dict[Hashable, list[int]]:
-        return _index(spellings[way](composed(stem)) for stem in truth.stems)
+    def spelled(way: int) -> Mapping[Hashable, Sequence[int]]:
+        return _index([spellings[way](composed(stem)) for stem in truth.stems])
 
     options: Candidates = {}
     strength = {}

@@ -13,7 +13,8 @@ from evalkit.pictures import locate
 from evalkit.reporting.embedding import photo
 
 PER_GALLERY = 6
-MOST_BOXES, MOST_CAPTIONS = 200, 5
+MOST_BOXES = 200
+CAPTION_WIDTH, CAPTION_HEIGHT = 24, 8  # about, in percent of a thumbnail
 FRAME_WITHOUT_SIZE = (4.0, 3.0)
 
 
@@ -141,13 +142,18 @@ def _marks(
     else:
         reach = np.concatenate(list(corners.values())).max(axis=(0, 1), initial=1) * 1.05
         frame = shape = np.array(size) if size else reach
-    marks = []
+    marks, captions = [], list[tuple[float, float]]()
     for outcome, boxes in layers.items():
         percent = (np.sort(corners[outcome], axis=1) / frame * 100).clip(0, 100).round(2).tolist()
         for at, ((left, top), (right, bottom)) in enumerate(percent):
             name = result.truth.classes.names[boxes.label[at]]
             score = None if outcome == "missed" else float(boxes.score[at])
             sides = round(right - left, 2), round(bottom - top, 2)
+            crowded = any(
+                abs(left - x) < CAPTION_WIDTH and abs(top - y) < CAPTION_HEIGHT for x, y in captions
+            )
+            captioned = outcome == subject != "found" and not crowded
+            captions += [(left, top)] * captioned
             marks.append(
                 Mark(
                     outcome,
@@ -156,7 +162,7 @@ def _marks(
                     *sides,
                     name,
                     score,
-                    outcome == subject != "found" and at < MOST_CAPTIONS,
+                    captioned,
                 )
             )
     return tuple(marks), round(float(shape[0] / shape[1]), 4)

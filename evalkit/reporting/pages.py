@@ -187,10 +187,10 @@ def _model_names(results: Sequence[Result]) -> list[str]:
     for result in results:
         path = Path(os.path.abspath(result.detections.origin))
         if not result.detections.files:
-            endings.append(["model"])
+            endings.append(["detections"])
             continue
         parts = [*path.parent.parts[1:][-2:], path.stem if path.is_file() else path.name]
-        parts = [part for part in parts if part not in private] or ["model"]
+        parts = [part for part in parts if part not in private] or ["detections"]
         endings.append(parts[:-1] if len(parts) > 1 and parts[-1] == "labels" else parts)
     for depth in (1, 2, 3):
         names = ["/".join(parts[-depth:]) for parts in endings]

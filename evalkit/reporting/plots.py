@@ -91,17 +91,25 @@ def walk(check: Crosscheck, ax: Axes | None = None) -> Axes:
     ax.plot(values, rows, marker="o", markersize=4.5, **_style(0))
     ax.set_yticks(rows, [textwrap.fill(step.rule, 26) for step in steps], **PLAIN)
     for row, value in zip(rows.tolist(), values.tolist(), strict=True):
-        ax.annotate(
-            f"{value:.2%}", (value, row), (7, 4), textcoords="offset points", color=INK, size=8
+        ax.text(
+            1,
+            row,
+            f"{value:.2%}",
+            transform=ax.get_yaxis_transform(),
+            ha="right",
+            va="center",
+            color=INK,
+            size=8.5,
         )
     if len(steps):
         margin = max(float(np.ptp(values)), 0.002)
         ax.set(
-            xlim=(values.min() - margin / 5, values.max() + margin * 0.6),
+            xlim=(values.min() - margin / 5, values.max() + margin * 0.55),
             ylim=(len(steps) - 0.5, -0.7),
         )
     ax.set_xlabel("mAP (the axis does not start at zero)", color=MUTED)
     ax.locator_params(axis="x", nbins=3)
+    ax.grid(False, axis="y")
     ax.xaxis.set_major_formatter(PercentFormatter(1, 1))
     return ax
 
