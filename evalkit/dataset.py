@@ -56,10 +56,12 @@ def base_of(name: str) -> str:
 
 def canonical_id(value: float | str) -> Id:
     """7, 7.0 and "7" are one id. "007" stays text, since it may be a file's stem."""
+    if isinstance(value, int):
+        return value
     if isinstance(value, str):
         whole = re.fullmatch(r"\s*(0|-?[1-9][0-9]{0,99})(\.0*)?\s*", value)
         return int(whole[1]) if whole else value
-    return int(value) if isinstance(value, int) or value.is_integer() else str(value)
+    return int(value) if value.is_integer() else str(value)
 
 
 def id_order(value: Id) -> tuple[bool, Id]:

@@ -43,6 +43,14 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], *, worth_it: bool
         return list(pool.map(function, items))
 
 
+def shares(total: int, head_start: int) -> list[slice]:
+    """Cut work for `in_processes`. This process gets more, since it need not start first."""
+    count = max(min(workers(), total // head_start), 1)
+    each = (total - head_start) // count
+    edges = [0, *(total - each * behind for behind in range(count - 1, -1, -1))]
+    return [slice(edges[at], edges[at + 1]) for at in range(count)]
+
+
 def in_processes(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`map` with the first item in this process and each other one in a helper of its own.
 
@@ -59,12 +67,13 @@ def in_processes(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             pickle.dump((function, item), helper.stdin)
         return pickle.load(helper.stdout)
 
-    command = [sys.executable, "-E", "-c", _HELPER, *map(str, sys.path)]
-    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    home = os.path.dirname(os.path.dirname(__file__))
+    command = [sys.executable, "-I", "-S", "-c", _HELPER, *filter(None, map(str, sys.path)), home]
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with ExitStack() as stack:
         answers = []
         for item in items[1:]:
-            helper = stack.enter_context(subprocess.Popen(command, -1, None, pipe, pipe, quiet))
+            helper = stack.enter_context(subprocess.Popen(command, **pipes))
             answers.append(stack.enter_context(ThreadPoolExecutor(1)).submit(ask, helper, item))
             stack.callback(helper.kill)
         results = [function(items[0])]

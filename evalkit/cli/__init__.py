@@ -1,5 +1,6 @@
 """The command line: thin layers on the functions of the same names. Only this package prints."""
 
+import gc
 import os
 import sys
 
@@ -7,6 +8,8 @@ import sys
 def main() -> None:
     # Nothing here needs linear algebra's threads, and starting them slows numpy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A command is short-lived and makes no cycles to speak of, but many small objects.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -8,10 +8,9 @@ import re
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import count
 from math import nan
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
@@ -19,6 +18,7 @@ from evalkit.formats.coco_masks import box_around
 from evalkit.text import DATASET_FILE_LIMIT, flag, number, open_bytes
 
 RawId: TypeAlias = int | str | float
+Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
 RUN_BYTES = 1 << 17
 # In MessagePack, four floats are one byte and then four times a byte and a big-endian double.
 PACKED_BOX_BYTES = 37
@@ -35,6 +35,17 @@ class Result(msgspec.Struct, gc=False, forbid_unknown_fields=True):
 
 class NamedResult(Result, gc=False, forbid_unknown_fields=True):
     file_name: str
+
+
+class Label(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    bbox: tuple[float, float, Positive, Positive]
+    area: Positive
+    iscrowd: bool = False
+    segmentation: msgspec.Raw = _ABSENT
+    id: Any = None
+    ignore: Any = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -83,18 +94,20 @@ class Annotation(msgspec.Struct, gc=False):
         self.attributes = any(self.attributes.values())
 
 
-# The narrowest shape that fits is used, so that a file pays only for the fields that it has.
-SHAPES = (Result, NamedResult, Annotation)
+# Each run takes the first shape that fits, so a file pays only for the fields that it has.
+_DECODERS = [
+    msgspec.json.Decoder(shape, strict=False)
+    for shape in (list[Result], list[Label], list[NamedResult], list[Annotation])
+]
 
 
-@dataclass
-class Records:
-    """Columns by field name. Ids and names are stored as positions in `values`."""
+class Records(msgspec.Struct):
+    """Runs of columns. A record's image and category are positions in the two lists."""
 
-    rows: int = 0
-    columns: dict[str, bytearray] = field(default_factory=dict)
-    values: dict[str, list[Any]] = field(default_factory=dict)
-    extras: Counter[str] = field(default_factory=Counter)
+    runs: list[dict[str, bytes]]
+    images: list[RawId | tuple[RawId, str | None]]  # with the file name, where records have one
+    categories: list[RawId]
+    extras: Counter[str]
 
 
 def decode_part(part: tuple[str, int, int]) -> Records:
@@ -104,56 +117,44 @@ def decode_part(part: tuple[str, int, int]) -> Records:
 
 def decode_records(data: memoryview) -> Records:
     """Decode what stands between an array's brackets."""
-    for shape in SHAPES[:-1]:
-        try:
-            return _columns(data, shape)
-        except msgspec.ValidationError:
-            continue
-    return _columns(data, SHAPES[-1])
-
-
-def _columns(data: memoryview, shape: type[msgspec.Struct]) -> Records:
-    fields = shape.__struct_fields__
-    codes: dict[str, dict[Any, int]] = {
-        name: defaultdict(count().__next__) for name in ("image_id", "category_id", "file_name")
-    }
-    image, category, file = codes.values()
-    records = Records(columns=defaultdict(bytearray))
-    columns = records.columns
-    for rows in _runs(data, shape):
-        n = len(rows)
-        records.rows += n
-        packed = msgspec.msgpack.encode([row.bbox for row in rows])
-        columns["bbox"] += memoryview(packed)[len(packed) - n * PACKED_BOX_BYTES :]
-        columns["score"] += struct.pack(f"{n}d", *[row.score for row in rows])
-        columns["image_id"] += struct.pack(f"{n}i", *[image[row.image_id] for row in rows])
-        columns["category_id"] += struct.pack(f"{n}i", *[category[r.category_id] for r in rows])
+    image: dict[Any, int] = defaultdict(count().__next__)
+    category: dict[Any, int] = defaultdict(count().__next__)
+    runs, extras = [], Counter[str]()
+    for rows in filter(None, _runs(data)):
+        fields, ints, floats = rows[0].__struct_fields__, f"{len(rows)}i", f"{len(rows)}d"
         if "file_name" in fields:
-            columns["file_name"] += struct.pack(f"{n}i", *[file[row.file_name] for row in rows])
+            images = [image[row.image_id, row.file_name] for row in rows]
+        else:
+            images = [image[row.image_id] for row in rows]
+        run = {
+            "image": struct.pack(ints, *images),
+            "category": struct.pack(ints, *[category[row.category_id] for row in rows]),
+            "bbox": msgspec.msgpack.encode([row.bbox for row in rows]),
+        }
+        if "score" in fields:
+            run["score"] = struct.pack(floats, *[row.score for row in rows])
         if "area" in fields:
-            columns["area"] += struct.pack(f"{n}d", *[row.area for row in rows])
-            columns["iscrowd"] += bytes([row.iscrowd for row in rows])
-            columns["difficult"] += bytes([row.difficult for row in rows])
+            run["area"] = struct.pack(floats, *[row.area for row in rows])
+            run["crowd"] = bytes([row.iscrowd for row in rows])
             # "null" and "[[]]" are as long as an empty one gets.
-            records.extras["masks"] += sum([len(row.segmentation) > 4 for row in rows])
-            records.extras["keypoints"] += sum([len(row.keypoints) > 4 for row in rows])
-            records.extras["attributes"] += len([row for row in rows if row.attributes])
-    records.values = {name: list(seen) for name, seen in codes.items()}
-    return records
+            extras["masks"] += len([row for row in rows if len(row.segmentation) > 4])
+        if "difficult" in fields:
+            run["difficult"] = bytes([row.difficult for row in rows])
+            extras["keypoints"] += len([row for row in rows if len(row.keypoints) > 4])
+            extras["attributes"] += len([row for row in rows if row.attributes])
+        runs.append(run)
+    return Records(runs, list(image), list(category), extras)
 
 
-def _runs(data: memoryview, shape: Any) -> Iterator[list[Any]]:
-    decoder = msgspec.json.Decoder(list[shape], strict=False)
+def _runs(data: memoryview) -> Iterator[list[Any]]:
     start, length, done = 0, RUN_BYTES, 0
     while start < len(data):
         gap = BETWEEN_RECORDS.search(data, start + length)
         end = gap.start(1) if gap else len(data)
         try:
-            rows = decoder.decode(b"".join((b"[", data[start:end], b"]")))
-        except msgspec.ValidationError as error:
-            raise _renumbered(error, done) from None
-        except msgspec.DecodeError:
-            if gap is None:
+            rows = _decode(b"".join((b"[", data[start:end], b"]")), done)
+        except msgspec.DecodeError as error:
+            if gap is None or isinstance(error, msgspec.ValidationError):
                 raise
             length *= 4  # the gap may have been inside a string or a nested object
             continue
@@ -161,6 +162,12 @@ def _runs(data: memoryview, shape: Any) -> Iterator[list[Any]]:
         start, length, done = end + 1, RUN_BYTES, done + len(rows)
 
 
-def _renumbered(error: Exception, done: int) -> Exception:
-    message = re.sub(r"\$\[(\d+)\]", lambda at: f"$.annotation[{int(at[1]) + done}]", str(error))
-    return msgspec.ValidationError(message)
+def _decode(run: bytes, done: int) -> list[Any]:
+    for decoder in _DECODERS:
+        try:
+            rows: list[Any] = decoder.decode(run)
+            return rows
+        except msgspec.ValidationError as error:
+            fault = str(error)
+    in_whole_file = re.sub(r"\$\[(\d+)\]", lambda at: f"$.annotation[{int(at[1]) + done}]", fault)
+    raise msgspec.ValidationError(in_whole_file)

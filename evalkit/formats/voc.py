@@ -18,11 +18,11 @@ from evalkit.formats.voc_xml import CORNERS, parse_all
 from evalkit.formats.xml_files import escaped
 from evalkit.naming import composed
 from evalkit.notices import Notice
-from evalkit.parallel import in_processes, workers
+from evalkit.parallel import in_processes, shares
 from evalkit.progress import track
 from evalkit.text import DATASET_FILE_LIMIT, SETTINGS_FILE_LIMIT, number
 
-FILES_WORTH_A_HELPER = 1500
+HEAD_START = 1000  # files that this process parses in the time that a helper needs to start
 RESULT_FILE = re.compile(r"(?i)(comp\d.*?)_det_([^_]+)_(.+)\.txt")
 NO_XML = Notice("listed-without-xml", "Listed images that have no XML file, taken as background")
 NOT_JPEG = Notice("named-jpg", "Pictures of other types named .jpg, as the devkit tree requires")
@@ -65,10 +65,8 @@ def _read_annotations(source: Source, collector: Collector) -> None:
         }
         files = [file for file in files if composed(file.stem) in wanted[file.folder]]
 
-    shares = max(min(workers(), len(files) // FILES_WORTH_A_HELPER), 1)
-    step = len(files) // shares + 1
     paths = [file.path for file in files]
-    jobs = [(paths[at : at + step], source.inputs.encoding) for at in range(0, len(paths), step)]
+    jobs = [(paths[part], source.inputs.encoding) for part in shares(len(paths), HEAD_START)]
     pages = [page for part in in_processes(parse_all, jobs) for page in part]
 
     used = {found[0] for page in pages if isinstance(page, tuple) for found in page.objects}
