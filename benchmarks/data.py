@@ -1,10 +1,12 @@
 """Seeded benchmark data. The seed also varies the JSON's spacing and the order of its rows."""
 
+import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 
 @dataclass(frozen=True)
@@ -171,14 +173,17 @@ def write_files(folder, shape, truth, found):
         shares = ((x + w / 2) / WIDTH, (y + h / 2) / HEIGHT, w / WIDTH, h / HEIGHT, score)
         lines[image].append(f"{label} " + " ".join(f"{share:g}" for share in shares) + "\n")
     size = f"<size><width>{WIDTH}</width><height>{HEIGHT}</height><depth>3</depth></size>"
-    for name in ("xml", "yolo"):
+    for name in ("xml", "yolo", "blanks"):
         (folder / name).mkdir(exist_ok=True)
+    blank = io.BytesIO()  # globox reads the sizes from pictures
+    Image.new("L", (WIDTH, HEIGHT)).save(blank, "jpeg")
     for image in range(shape.images):
         head = f"<annotation>\n\t<folder>JPEGImages</folder>\n\t<filename>{image:06}.jpg</filename>\n\t{size}\n"
         (folder / "xml" / f"{image:06}.xml").write_text(
             head + "".join(pages[image]) + "</annotation>\n"
         )
         (folder / "yolo" / f"{image:06}.txt").write_text("".join(lines[image]))
+        (folder / "blanks" / f"{image:06}.jpg").write_bytes(blank.getvalue())
     (folder / "classes.names").write_text("".join(f"class_{at}\n" for at in range(shape.classes)))
 
 

@@ -18,6 +18,14 @@ KEY_BITS = 63
 BLOCK = 1 << 16
 
 
+def keep_temporaries_mapped() -> None:
+    """Freeing one large, untouched block makes glibc keep freed memory instead of returning it.
+
+    Otherwise each temporary array pays for fresh pages, which is a fifth of an evaluation.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def bits_for(values: Ints) -> int:
     return int(values.max(initial=0)).bit_length()
 
@@ -65,9 +73,9 @@ def rank_by_score(group: Ints, score: Floats, ties: Ints | None = None) -> Ints:
     last_row, doubtful = (1 << row_bits) - 1, []
     for part in blocks_of(count):
         keys = packed[part.start : part.stop + 1]
-        tied = np.flatnonzero((keys[1:] ^ keys[:-1]) <= last_row)
-        first, second = (score.take(rows.take(keys.take(at) & last_row)) for at in (tied, tied + 1))
-        doubtful.append(keys[tied[second > first]] | last_row)
+        ranked = score.take(rows.take(keys & last_row))
+        rises = np.flatnonzero(ranked[1:] > ranked[:-1])
+        doubtful.append(keys[rises[(keys[rises] ^ keys[rises + 1]) <= last_row]] | last_row)
     ends = distinct(np.concatenate(doubtful))
     start = packed.searchsorted(ends - last_row)
     run, unsure = expand(start, packed.searchsorted(ends, "right") - start)

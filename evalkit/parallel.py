@@ -45,7 +45,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T], *, worth_it: bool
 
 def shares(total: int, head_start: int) -> list[slice]:
     """Cut work for `in_processes`. This process gets more, since it need not start first."""
-    count = max(min(workers(), total // head_start), 1)
+    count = max(min(workers(), (total - head_start) // head_start), 1)
     each = (total - head_start) // count
     edges = [0, *(total - each * behind for behind in range(count - 1, -1, -1))]
     return [slice(edges[at], edges[at + 1]) for at in range(count)]

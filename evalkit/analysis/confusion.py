@@ -7,7 +7,6 @@ import numpy as np
 
 from evalkit.analysis.thresholds import Verdicts
 from evalkit.arrays import Ints
-from evalkit.dataset import Boxes
 from evalkit.evaluation.matching import match, shards
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import slack_for
@@ -49,15 +48,10 @@ def confusion(result: Result, verdicts: Verdicts) -> Confusion:
         result.protocol, iou=(result.protocol.main_iou,), areas=(), caps=(), image_cap=None
     )
 
-    def classless(boxes: Boxes, rows: Ints) -> Boxes:
-        return boxes.take(rows).moved(labels=np.zeros(background, int))
-
+    classless = [boxes.moved(labels=np.zeros(background, int)) for boxes in (objects, alarms)]
     detected, unexplained = np.full(len(objects), background), np.ones(len(alarms), bool)
-    for own, theirs in shards(objects, alarms, len(result.truth.images)):
-        pairs = match(
-            classless(objects, own), classless(alarms, theirs), rules, slack_for(result.truth)
-        )
-        pairs = pairs.moved(own, theirs)
+    for shard in shards(objects, alarms, len(result.truth.images)):
+        pairs = match(classless[0], classless[1], shard, rules, slack_for(result.truth))
         # Under VOC's rule a duplicate can lie on a missed object of its own class; it stays false.
         pairs = pairs.take(
             np.flatnonzero(objects.label[pairs.truth] != alarms.label[pairs.detection])

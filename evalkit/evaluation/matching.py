@@ -18,7 +18,6 @@ from evalkit.arrays import (
     cut_by_cost,
     place_in_run,
     rank_by_score,
-    renumbering,
     run_starts,
     stable_order,
 )
@@ -30,6 +29,7 @@ Lanes: TypeAlias = NDArray[np.uint64]
 
 LANES_PER_WORD = 64
 BOXES_PER_SHARD = 1 << 17
+GROUP_SLOTS = 1 << 17
 # pycocotools' ceiling, so that a threshold of 1 can be met in floating point.
 HIGHEST_THRESHOLD = 1 - 1e-10
 
@@ -99,11 +99,23 @@ def shards(
     ]
 
 
-def match(truth: Boxes, detections: Boxes, protocol: Protocol, slack: float = 0.0) -> Matches:
-    """Match two sides that share their image and class rows. `slack` lowers each threshold."""
+def match(
+    truth: Boxes,
+    detections: Boxes,
+    shard: tuple[Ints, Ints],
+    protocol: Protocol,
+    slack: float = 0.0,
+) -> Matches:
+    """Match one shard of two sides that share their image and class rows.
+
+    `slack` lowers each threshold.
+    """
+    truth_rows, rows = shard
+    truth = truth.take(truth_rows)
     thresholds = np.minimum(protocol.iou, HIGHEST_THRESHOLD) - slack
-    object_group, detection_group = _groups(truth, detections)
-    ranked, place = _ranked_within_caps(detections, detection_group, protocol)
+    object_group, group = _groups(truth, detections.image.take(rows), detections.label.take(rows))
+    ranked, place, capped = _contenders(detections, rows, group, object_group, protocol)
+    group, ranked = group.take(ranked), rows.take(ranked)
     counted, absorbing = counted_objects(truth, protocol), _absorbing(truth, protocol)
 
     # Pairs come out in the objects' order, so that order settles equal overlaps.
@@ -114,7 +126,7 @@ def match(truth: Boxes, detections: Boxes, protocol: Protocol, slack: float = 0.
         as_measured(truth, objects, protocol),
         object_group.take(objects),
         as_measured(detections, ranked, protocol),
-        detection_group.take(ranked),
+        group,
         thresholds[0],
         truth.crowd[objects] if protocol.crowd == "region" else None,
     )
@@ -122,37 +134,45 @@ def match(truth: Boxes, detections: Boxes, protocol: Protocol, slack: float = 0.
     pairs, won = _play_lanes(
         pairs._replace(truth=objects[pairs.truth]), thresholds, counted, absorbing
     )
-    capped = np.flatnonzero(renumbering(ranked, len(detections)) < 0)
+    found = pairs.detection
     matches = Matches(
-        ranked[pairs.detection], pairs.truth, pairs.iou, place[pairs.detection], won, capped
+        ranked[found], truth_rows[pairs.truth], pairs.iou, place[found], won, rows[capped]
     )
     return matches.take(np.flatnonzero(won.any(axis=0)))
 
 
-def _groups(truth: Boxes, detections: Boxes) -> tuple[Ints, Ints]:
-    """One small number for each image and class."""
-    sides = [boxes for boxes in (truth, detections) if len(boxes)]
-    first = min((int(boxes.image.min()) for boxes in sides), default=0)
-    classes = np.int64(max((boxes.label.max() for boxes in sides), default=0) + 1)
-    return (
-        (truth.image - first) * classes + truth.label,
-        (detections.image - first) * classes + detections.label,
+def _groups(truth: Boxes, image: Ints, label: Ints) -> tuple[Ints, Ints]:
+    """One small number for each image and class, for the objects and the detections."""
+    first = min([*truth.image[:1].tolist(), *image[:1].tolist()], default=0)
+    classes = np.int64(max(truth.label.max(initial=0), label.max(initial=0)) + 1)
+    return (truth.image - first) * classes + truth.label, (image - first) * classes + label
+
+
+def _contenders(
+    detections: Boxes, rows: Ints, group: Ints, object_group: Ints, protocol: Protocol
+) -> tuple[Ints, Ints, Ints]:
+    """Positions in `rows`: those that may match, best first in each group; their places in their
+    groups; and those that a cap cuts."""
+    kept, capped = np.arange(len(rows)), [np.arange(0)]
+    if protocol.image_cap and len(rows) > protocol.image_cap:
+        image = detections.image.take(rows)
+        kept = rank_by_score(image, detections.score.take(rows))
+        within = place_in_run(image) < protocol.image_cap
+        kept, capped = np.sort(kept[within]), [kept[~within]]
+
+    # Only a group with objects, or one that may exceed the cap, needs ranking. Groups share the
+    # slots of this table, which now and then keeps a few detections more, and does no harm.
+    slot, cap = (
+        group.take(kept) & (GROUP_SLOTS - 1),
+        protocol.caps[-1] if protocol.caps else len(rows),
     )
-
-
-def _ranked_within_caps(detections: Boxes, group: Ints, protocol: Protocol) -> tuple[Ints, Ints]:
-    """The detections that take part, best first in each group, and their places there."""
-    ranked = rank_by_score(group, detections.score)
-    if protocol.image_cap and len(ranked) > protocol.image_cap:
-        in_image = rank_by_score(detections.image, detections.score)
-        allowed = np.empty(len(ranked), bool)
-        allowed[in_image] = place_in_run(detections.image[in_image]) < protocol.image_cap
-        ranked = ranked[allowed[ranked]]
+    needed = np.bincount(slot, minlength=GROUP_SLOTS) > cap
+    needed[object_group & (GROUP_SLOTS - 1)] = True
+    kept = kept.take(np.flatnonzero(needed.take(slot)))
+    ranked = kept.take(rank_by_score(group.take(kept), detections.score.take(rows.take(kept))))
     place = place_in_run(group.take(ranked))
-    if protocol.caps and place.max(initial=0) >= protocol.caps[-1]:
-        allowed = place < protocol.caps[-1]
-        ranked, place = ranked[allowed], place[allowed]
-    return ranked, place
+    within = place < cap
+    return ranked[within], place[within], np.concatenate([*capped, ranked[~within]])
 
 
 def as_measured(boxes: Boxes, rows: Ints, protocol: Protocol) -> Floats:

@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.arrays import Ints, Mask, blocks_of, distinct, renumbering, stable_order
+from evalkit.arrays import (
+    Ints,
+    Mask,
+    blocks_of,
+    distinct,
+    keep_temporaries_mapped,
+    renumbering,
+    stable_order,
+)
 from evalkit.dataset import Boxes, Classes, Dataset
 from evalkit.errors import InputError, some
 from evalkit.evaluation.curves import Steps
@@ -51,6 +59,7 @@ SIZES_UNKNOWN = Notice(
 def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Result:
     """Match and tally. `matches` may be given where `match_pair` has already found them."""
     announce("Scoring")
+    keep_temporaries_mapped()
     if pair.truth.inclusive or pair.detections.inclusive:
         protocol = replace(protocol, inclusive_pixels=False)
     given, (pair, rules) = pair, prepare(pair, protocol)
@@ -137,14 +146,8 @@ def slack_for(dataset: Dataset) -> float:
 
 def _matching_jobs(pair: Pair, protocol: Protocol, by_image: Ints) -> list[Callable[[], Matches]]:
     truth, found = pair.truth.boxes, pair.detections.boxes
-
-    def job(objects: Ints, detections: Ints) -> Matches:
-        matches = match(
-            truth.take(objects), found.take(detections), protocol, slack_for(pair.truth)
-        )
-        return matches.moved(objects, detections)
-
-    return [partial(job, *rows) for rows in shards(truth, found, len(pair.truth.images), by_image)]
+    pieces = shards(truth, found, len(pair.truth.images), by_image)
+    return [partial(match, truth, found, rows, protocol, slack_for(pair.truth)) for rows in pieces]
 
 
 def _notices(pair: Pair, protocol: Protocol, matches: Matches) -> tuple[Notice, ...]:

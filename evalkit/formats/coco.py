@@ -29,7 +29,7 @@ from evalkit.parallel import in_processes, shares
 from evalkit.text import MIB
 
 # What this process decodes in the time that a helper needs to start.
-HEAD_START = 12 * MIB
+HEAD_START = 8 * MIB
 
 
 def is_coco(file: Sample) -> bool:
