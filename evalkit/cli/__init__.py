@@ -1,5 +1,6 @@
 """The command line: thin layers on the functions of the same names. Only this package prints."""
 
+import atexit
 import gc
 import os
 import sys
@@ -10,6 +11,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A command is short-lived and makes no cycles to speak of, but many small objects.
     gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

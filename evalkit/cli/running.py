@@ -35,6 +35,11 @@ class Command(click.Command):
             earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
             ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))
         try:
+            if detections := ctx.params.get("dets") or ctx.params.get("baseline"):
+                from evalkit.formats.coco_sharing import reading_ahead
+
+                first = detections if isinstance(detections, str) else detections[0]
+                ctx.with_resource(reading_ahead(first))
             return super().invoke(ctx)
         except InputError as error:
             complain("error", str(error), "red")

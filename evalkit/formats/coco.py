@@ -3,6 +3,7 @@
 import mmap
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,22 +15,16 @@ from evalkit.dataset import Dataset
 from evalkit.errors import InputError, some
 from evalkit.formats.base import Format, Sample
 from evalkit.formats.coco_records import (
-    BETWEEN_RECORDS,
+    Decoder,
     Records,
-    decode_part,
-    decode_records,
 )
+from evalkit.formats.coco_sharing import results_span, shared_decoding
 from evalkit.formats.coco_tables import Document, dataset_of
 from evalkit.formats.coco_writer import write_coco
 from evalkit.formats.json_files import Buffer, decoded, explained
 from evalkit.formats.registry import HEAD_BYTES, sample_of
 from evalkit.formats.source import Source, folders_near
 from evalkit.merging import merge
-from evalkit.parallel import in_processes, shares
-from evalkit.text import MIB
-
-# What this process decodes in the time that a helper needs to start.
-HEAD_START = 8 * MIB
 
 
 def is_coco(file: Sample) -> bool:
@@ -94,32 +89,24 @@ def _with_text_masks(data: Any) -> Any:
 
 
 def _decode(path: str, data: Buffer) -> tuple[Document, list[Records]]:
-    if opening := re.match(rb"\s*\[", data):
-        document, start, end = Document(), opening.end(), data.rfind(b"]")
-        if end < start or data[end + 1 :].strip():
-            raise msgspec.DecodeError
-    else:
+    document, span = Document(), results_span(data)
+    if span is None:
+        if re.match(rb"\s*\[", data):
+            raise msgspec.DecodeError("the array is not closed")
         document = msgspec.json.decode(data, type=Document, strict=False)
         array = memoryview(document.annotations)
         if bytes(array[:1]) != b"[":
             if bytes(array) != b"null" or document.images is None:
                 raise msgspec.ValidationError("there is no list of annotations")
-            return document, [decode_records(array[:0])]
-        address = [np.frombuffer(buffer, np.uint8).ctypes.data for buffer in (array, data)]
-        start = address[0] - address[1] + 1
-        end = start + len(array) - 2
-
-    bounds = shares(end - start, HEAD_START)
-    if len(bounds) > 1 and isinstance(data, mmap.mmap):
-        guesses = (start + bound.start for bound in bounds[1:])
-        gaps = (BETWEEN_RECORDS.search(data, guess, end) for guess in guesses)
-        cuts = [start - 1, *sorted({gap.start(1) for gap in gaps if gap}), end]
-        try:
-            parts = [(path, cuts[n] + 1, cuts[n + 1]) for n in range(len(cuts) - 1)]
-            return document, in_processes(decode_part, parts)
-        except msgspec.DecodeError:
-            pass  # a cut inside a record, or a fault that needs its true record number
-    return document, [decode_records(memoryview(data)[start:end])]
+            return document, []
+        # Raw is a view of the data, so its address tells where in the file the array lies.
+        inner, outer = (np.frombuffer(buffer, np.uint8).ctypes.data for buffer in (array, data))
+        span = slice(inner - outer + 1, inner - outer + len(array) - 1)
+    if isinstance(data, mmap.mmap):
+        # On a bad cut start over; and on a fault too, to learn its record's true number.
+        with suppress(msgspec.DecodeError):
+            return document, shared_decoding(path, data, span).results(f"Reading {path}")
+    return document, [Decoder().decode(memoryview(data)[span])]
 
 
 FORMATS = [

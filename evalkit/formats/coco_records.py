@@ -4,11 +4,12 @@ The array is decoded in short runs of whole records, so that the Python objects 
 few exist at once. Helper processes run this too, so it does without numpy.
 """
 
+import os
 import re
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 from math import nan
 from typing import Annotated, Any, TypeAlias
 
@@ -102,25 +103,39 @@ _DECODERS = [
 
 
 class Records(msgspec.Struct):
-    """Runs of columns. A record's image and category are positions in the two lists."""
+    """Runs of columns, in which an image or a category is a number given by one `Decoder`."""
 
     runs: list[dict[str, bytes]]
-    images: list[RawId | tuple[RawId, str | None]]  # with the file name, where records have one
-    categories: list[RawId]
     extras: Counter[str]
+    decoder: int
+    # What each number that is new here stands for. An image has its file name, if records do.
+    images: dict[int, RawId | tuple[RawId, str | None]]
+    categories: dict[int, RawId]
 
 
-def decode_part(part: tuple[str, int, int]) -> Records:
-    path, start, end = part
-    return decode_records(memoryview(open_bytes(path, DATASET_FILE_LIMIT))[start:end])
+class Decoder:
+    """Decodes parts of one array. Each process numbers the ids that it meets, once each."""
 
+    def __init__(self, path: str = "") -> None:
+        self.path = path
+        self.images: dict[Any, int] = defaultdict(count().__next__)
+        self.categories: dict[Any, int] = defaultdict(count().__next__)
 
-def decode_records(data: memoryview) -> Records:
-    """Decode what stands between an array's brackets."""
-    image: dict[Any, int] = defaultdict(count().__next__)
-    category: dict[Any, int] = defaultdict(count().__next__)
-    runs, extras = [], Counter[str]()
-    for rows in filter(None, _runs(data)):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decoder, (self.path,)
+
+    def __call__(self, part: slice) -> Records:
+        return self.decode(memoryview(open_bytes(self.path, DATASET_FILE_LIMIT))[part])
+
+    def decode(self, data: memoryview) -> Records:
+        """Decode records and the commas between them, without the array's brackets."""
+        known, extras = (len(self.images), len(self.categories)), Counter[str]()
+        runs = [self._columns(rows, extras) for rows in _runs(data) if rows]
+        new = _newest(self.images, known[0]), _newest(self.categories, known[1])
+        return Records(runs, extras, os.getpid(), *new)
+
+    def _columns(self, rows: list[Any], extras: Counter[str]) -> dict[str, bytes]:
+        image, category = self.images, self.categories
         fields, ints, floats = rows[0].__struct_fields__, f"{len(rows)}i", f"{len(rows)}d"
         if "file_name" in fields:
             images = [image[row.image_id, row.file_name] for row in rows]
@@ -142,8 +157,11 @@ def decode_records(data: memoryview) -> Records:
             run["difficult"] = bytes([row.difficult for row in rows])
             extras["keypoints"] += len([row for row in rows if len(row.keypoints) > 4])
             extras["attributes"] += len([row for row in rows if row.attributes])
-        runs.append(run)
-    return Records(runs, list(image), list(category), extras)
+        return run
+
+
+def _newest(numbers: dict[Any, int], known: int) -> dict[int, Any]:
+    return {number: key for key, number in islice(reversed(numbers.items()), len(numbers) - known)}
 
 
 def _runs(data: memoryview) -> Iterator[list[Any]]:

@@ -47,20 +47,25 @@ class Document(msgspec.Struct):
 def dataset_of(
     document: Document, parts: list[Records], place: str, split: str, source: Source
 ) -> Dataset:
-    keys = [key if isinstance(key, tuple) else (key, None) for part in parts for key in part.images]
-    image_ids = [canonical_id(id_) for id_, _ in keys]
-    class_ids = [canonical_id(id_) for part in parts for id_ in part.categories]
+    mentions, first_image = _pooled(parts, [part.images for part in parts])
+    categories, first_class = _pooled(parts, [part.categories for part in parts])
+    image_ids = [canonical_id(key[0] if isinstance(key, tuple) else key) for key in mentions]
+    class_ids = list(map(canonical_id, categories))
     if document.images:
         images = _image_table(document.images, place, split)
         image_rows = _rows_in(images.ids or (), image_ids)
     else:
-        images, image_rows = _images_of_results(image_ids, [name for _, name in keys])
+        images, image_rows = _images_of_results(
+            image_ids, [key[1] if isinstance(key, tuple) else None for key in mentions]
+        )
     if document.categories:
         classes = _class_table(document.categories, class_ids, place)
     else:
         classes = Classes.bare(sorted(set(class_ids), key=id_order), "id")
     class_rows = _rows_in(classes.ids, class_ids)
-    boxes = _boxes(parts, image_rows, class_rows)
+    boxes = _boxes(
+        parts, [image_rows[at:] for at in first_image], [class_rows[at:] for at in first_class]
+    )
 
     notices: tuple[Notice, ...] = ()
     for ids, rows, column, field, option, kind in (
@@ -96,20 +101,33 @@ def dataset_of(
     return Dataset(images, classes, boxes, notices=notices, left_out=sum(extras, ()), origin=place)
 
 
+def _pooled(parts: list[Records], news: list[dict[int, Any]]) -> tuple[list[Any], list[int]]:
+    """Every decoder's ids in one list, and for each part where its decoder's begin."""
+    numbered: dict[int, dict[int, Any]] = {}
+    for part, new in zip(parts, news, strict=True):
+        numbered.setdefault(part.decoder, {}).update(new)
+    keys: list[Any] = []
+    first = {}
+    for decoder, own in numbered.items():
+        first[decoder] = len(keys)
+        keys += map(own.__getitem__, range(len(own)))
+    return keys, [first[part.decoder] for part in parts]
+
+
 def _rows_in(table: Sequence[Hashable], keys: Sequence[Hashable]) -> Ints:
     row_of = {key: row for row, key in enumerate(table)}
     return np.array([row_of.get(key, -1) for key in keys], np.int32)
 
 
-def _boxes(parts: list[Records], image_rows: Ints, class_rows: Ints) -> Boxes:
-    """Empties the parts as it goes. The row tables have the parts' lists one after another."""
+def _boxes(parts: list[Records], images: list[Ints], classes: list[Ints]) -> Boxes:
+    """Empties the parts as it goes. Each has its own tables from numbers to rows."""
     total = sum(len(run["image"]) for part in parts for run in part.runs) // 4
     image, label, xywh = np.empty(total, np.int32), np.empty(total, np.int32), np.empty((total, 4))
     absent = {"score": np.nan, "area": np.nan, "crowd": False, "difficult": False}
     present = {name for part in parts for run in part.runs for name in run}
     columns = {name: np.full(total, value) for name, value in absent.items() if name in present}
     rows = slice(0, 0)
-    for part in parts:
+    for part, image_rows, class_rows in zip(parts, images, classes, strict=True):
         part.runs.reverse()
         while part.runs:
             run = part.runs.pop()
@@ -121,7 +139,6 @@ def _boxes(parts: list[Records], image_rows: Ints, class_rows: Ints) -> Boxes:
             xywh[rows] = np.ndarray((count, 4), ">f8", run["bbox"], first, (PACKED_BOX_BYTES, 9))
             for name in columns.keys() & run.keys():
                 columns[name][rows] = np.frombuffer(run[name], columns[name].dtype)
-        image_rows, class_rows = image_rows[len(part.images) :], class_rows[len(part.categories) :]
     return Boxes.of(image, label, xywh, **columns)
 
 

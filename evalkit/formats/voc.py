@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,13 +17,13 @@ from evalkit.formats.output import Output, Row, extension, rows_by_image, safe_n
 from evalkit.formats.source import LabelFile, Source
 from evalkit.formats.voc_xml import CORNERS, parse_all
 from evalkit.formats.xml_files import escaped
+from evalkit.helpers import SharedWork
 from evalkit.naming import composed
 from evalkit.notices import Notice
-from evalkit.parallel import in_processes, shares
 from evalkit.progress import track
 from evalkit.text import DATASET_FILE_LIMIT, SETTINGS_FILE_LIMIT, number
 
-HEAD_START = 1000  # files that this process parses in the time that a helper needs to start
+FILES_PER_PART, PARTS_WORTH_A_HELPER = 100, 15
 RESULT_FILE = re.compile(r"(?i)(comp\d.*?)_det_([^_]+)_(.+)\.txt")
 NO_XML = Notice("listed-without-xml", "Listed images that have no XML file, taken as background")
 NOT_JPEG = Notice("named-jpg", "Pictures of other types named .jpg, as the devkit tree requires")
@@ -66,8 +67,13 @@ def _read_annotations(source: Source, collector: Collector) -> None:
         files = [file for file in files if composed(file.stem) in wanted[file.folder]]
 
     paths = [file.path for file in files]
-    jobs = [(paths[part], source.inputs.encoding) for part in shares(len(paths), HEAD_START)]
-    pages = [page for part in in_processes(parse_all, jobs) for page in part]
+    parts = [paths[at : at + FILES_PER_PART] for at in range(0, len(paths), FILES_PER_PART)]
+    work = SharedWork(
+        partial(parse_all, encoding=source.inputs.encoding),
+        parts,
+        len(parts) // PARTS_WORTH_A_HELPER,
+    )
+    pages = [page for part in work.results("Reading XML files") for page in part]
 
     used = {found[0] for page in pages if isinstance(page, tuple) for found in page.objects}
     for home in dict.fromkeys(homes.values()):

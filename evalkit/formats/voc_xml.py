@@ -4,7 +4,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 from evalkit.errors import InputError
 from evalkit.formats.xml_files import Element, read_xml
-from evalkit.progress import track
 from evalkit.text import IMAGE_FILE_LIMIT, flag, number
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -22,11 +21,10 @@ class Page(NamedTuple):
     polygons: int
 
 
-def parse_all(job: tuple[list[str], str | None]) -> list[Page | str | None]:
+def parse_all(paths: list[str], encoding: str | None) -> list[Page | str | None]:
     """For each file its content, its fault, or None if it is some other XML."""
-    paths, encoding = job
     pages: list[Page | str | None] = []
-    for path in track(paths, "Reading XML files"):
+    for path in paths:
         try:
             root = read_xml(path, encoding, IMAGE_FILE_LIMIT)
             pages.append(_page(root, path) if str(root.tag).lower() == "annotation" else None)

@@ -10,6 +10,7 @@ import numpy as np
 from evalkit.arrays import Floats, Ints, renumbering
 from evalkit.dataset import Dataset
 from evalkit.errors import InputError
+from evalkit.formats.coco_sharing import reading_ahead
 from evalkit.formats.reading import Data, load
 from evalkit.notices import Notice, one_per_kind
 from evalkit.options import Inputs
@@ -65,14 +66,16 @@ class Pair:
 
 
 def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair]:
-    # The offset is about the detections alone.
-    own = replace(inputs, class_offset=None)
-    labels = load(truth, own, inputs.gt_format, option="--gt-format")
-    theirs = replace(inputs, kpt_shape=inputs.kpt_shape or labels.keypoints)
-    sides = [
-        load(model, theirs, inputs.dets_format, option="--dets-format", as_detections=True)
-        for model in models
-    ]
+    with reading_ahead(models[0]):
+        # The offset is about the detections alone.
+        labels = load(
+            truth, replace(inputs, class_offset=None), inputs.gt_format, option="--gt-format"
+        )
+        theirs = replace(inputs, kpt_shape=inputs.kpt_shape or labels.keypoints)
+        sides = [
+            load(model, theirs, inputs.dets_format, option="--dets-format", as_detections=True)
+            for model in models
+        ]
     return pair(labels, sides, inputs)
 
 
