@@ -178,7 +178,10 @@ def write_files(folder, shape, truth, found):
     blank = io.BytesIO()  # globox reads the sizes from pictures
     Image.new("L", (WIDTH, HEIGHT)).save(blank, "jpeg")
     for image in range(shape.images):
-        head = f"<annotation>\n\t<folder>JPEGImages</folder>\n\t<filename>{image:06}.jpg</filename>\n\t{size}\n"
+        head = (
+            f"<annotation>\n\t<folder>JPEGImages</folder>\n\t<filename>{image:06}.jpg</filename>\n"
+            f"\t{size}\n"
+        )
         (folder / "xml" / f"{image:06}.xml").write_text(
             head + "".join(pages[image]) + "</annotation>\n"
         )

@@ -124,7 +124,10 @@ def races():
     command = ours(
         f"compare {FILES} {{data}}/other.json --protocol coco --resamples 200", lambda d: d["delta"]
     )
-    peer = "coco compare --gt {data}/truth.json --dt-a {data}/found.json --dt-b {data}/other.json --bootstrap 200 --json"
+    peer = (
+        "coco compare --gt {data}/truth.json --dt-a {data}/found.json --dt-b {data}/other.json "
+        "--bootstrap 200 --json"
+    )
     yield Job(
         "compare, 200 resamples", "coco", command, (hotcoco(peer, lambda d: d["deltas"]["AP"]),), 4
     )

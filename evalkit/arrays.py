@@ -121,7 +121,7 @@ def expand(start: Ints, count: Ints) -> tuple[Ints, Ints]:
 
 def totals_before(values: Ints | Mask) -> Ints:
     """The sum of the values before each row, and then the sum of all."""
-    totals = np.empty(len(values) + 1, np.int32 if values.dtype == bool else np.int64)
+    totals: Ints = np.empty(len(values) + 1, np.int32 if values.dtype == bool else np.int64)
     totals[0] = 0
     totals[1:] = values
     return np.cumsum(totals, dtype=totals.dtype, out=totals)

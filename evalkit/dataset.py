@@ -250,7 +250,10 @@ class Boxes:
         boxes = np.ascontiguousarray(xywh, np.float64).reshape(-1, 4)
 
         def column(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
-            return np.broadcast_to(np.asarray(values, dtype), len(boxes))
+            given = np.asarray(values, dtype)
+            if given.size == 1:  # as np.broadcast_to, which takes longer than a small batch does
+                return np.ndarray(len(boxes), dtype, given, strides=(0,))
+            return given.view()
 
         return cls(
             column(image, np.int32),

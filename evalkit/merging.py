@@ -14,7 +14,7 @@ from evalkit.pictures import in_unit
 def merge(parts: Sequence[Dataset], *, keep_ids: bool = False) -> Dataset:
     """All the images side by side, with classes joined by name.
 
-    With `keep_ids`, the parts are splits of one dataset, so their image ids stay even if they repeat.
+    With `keep_ids`, the parts are splits of one dataset, whose image ids stay even if they repeat.
     """
     if len(parts) == 1:
         return parts[0]

@@ -79,13 +79,13 @@ def _likeliest(twins: list[str], name: str, splits: tuple[str, ...]) -> list[str
 
 @contextmanager
 def open_picture(path: str) -> Iterator["ImageFile"]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
             yield picture
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = "not a picture" if isinstance(error, Image.UnidentifiedImageError) else error
+        reason = "not a picture" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{path}: cannot be read ({reason}); replace or remove it") from None
 
 

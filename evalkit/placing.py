@@ -11,7 +11,7 @@ from evalkit.errors import InputError
 
 @contextmanager
 def staging(destination: str) -> Iterator[str]:
-    """A hidden scratch folder on the destination's file system, gone afterwards whatever happens."""
+    """A hidden scratch folder on the destination's file system, always gone afterwards."""
     home = os.path.realpath(destination)
     while not os.path.isdir(home):
         home = os.path.dirname(home)

@@ -14,6 +14,7 @@ SETTINGS_FILE_LIMIT = 4 * MIB
 # Opening a named pipe must not wait for a writer, and Windows must not translate line ends.
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
+NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _FLAGS = dict.fromkeys(["1", "true", "yes", "y", "t"], True) | dict.fromkeys(
     ["0", "false", "no", "n", "f", "", "unspecified", "unknown", "none", "null", "-1"], False
 )

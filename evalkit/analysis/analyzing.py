@@ -47,7 +47,9 @@ class Thresholds:
     ) -> "Thresholds":
         return cls(
             sweep.at(confidence),
-            *map(sweep.best, (1, 0.5, 2)),
+            sweep.best(),
+            sweep.best(beta=0.5),
+            sweep.best(beta=2),
             None if precision is None else sweep.for_precision(precision),
             None if recall is None else sweep.for_recall(recall),
         )

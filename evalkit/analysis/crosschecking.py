@@ -82,7 +82,7 @@ def crosscheck(
 ) -> Crosscheck:
     """Require our AP under COCO's rules at IoU 0.5 to equal pycocotools', class by class.
 
-    With more than `sample` detections, a seeded choice of images holding about that many is checked.
+    With more than `sample` detections, it checks a seeded choice of images with about that many.
     """
     from importlib.metadata import version
 

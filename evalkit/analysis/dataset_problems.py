@@ -9,8 +9,8 @@ from itertools import combinations, islice
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from evalkit.arrays import Mask
 from evalkit.dataset import Dataset, Images, split_kind
 from evalkit.errors import InputError
 from evalkit.geometry import from_xywh, overlapping
@@ -118,7 +118,7 @@ LEAK = Problem(
 
 
 def box_problems(dataset: Dataset) -> Iterator[Problem]:
-    def where(kind: Problem, chosen: Mask) -> Iterator[Problem]:
+    def where(kind: Problem, chosen: ArrayLike) -> Iterator[Problem]:
         rows = np.flatnonzero(chosen).tolist()
         return kind.at(map(dataset.place, rows), len(rows))
 
@@ -222,7 +222,8 @@ def split_problems(images: Images, pictures: dict[int, Picture]) -> Iterator[Pro
                 key if isinstance(key, str) else _digest(pictures[row].path), []
             ).append(row)
     yield from LEAK.at(
-        f"{' = '.join(dict.fromkeys(images.names[row] for row in rows))} in {' and '.join(spread(rows))}"
+        f"{' = '.join(dict.fromkeys(images.names[row] for row in rows))} in "
+        f"{' and '.join(spread(rows))}"
         for rows in same.values()
         if leaks(rows)
     )

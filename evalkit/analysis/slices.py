@@ -125,7 +125,8 @@ def _members(
         rows = rows_of(image)
         if len(rows) > 1:
             raise InputError(
-                f"{place}: {image} could be any of {some(images.names[r] for r in rows)}; add its folder"
+                f"{place}: {image} could be any of {some(images.names[r] for r in rows)}; add "
+                "its folder"
             )
         if rows and group:
             members.setdefault(group, []).extend(rows)

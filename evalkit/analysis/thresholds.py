@@ -104,7 +104,7 @@ class Sweep:
         return -self.curve.score
 
     def best(self, beta: float = 1.0) -> OperatingPoint | None:
-        """The highest F-score, in which a miss weighs beta squared times as much as a false alarm."""
+        """The highest F-score, in which a miss weighs as much as beta squared false alarms."""
         true, false = self.curve.true_positives, self.curve.false_positives
         if not true.any():
             return None

@@ -115,7 +115,7 @@ def evaluate(
 def report(gt: str, dets: tuple[str, ...], **options: Any) -> None:
     """Write one HTML file that explains the result.
 
-    With several DETS it also ranks the models: the first is the baseline, and the best is described.
+    With several DETS, the first is the baseline and the page describes the best.
 
     \b
     Examples:

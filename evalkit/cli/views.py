@@ -108,7 +108,8 @@ def crosscheck(check: "Crosscheck") -> None:
     )
     line()
     prose(
-        f"evalkit {'agrees' if check.agrees else 'DISAGREES'} with pycocotools {check.pycocotools_version}: "
+        f"evalkit {'agrees' if check.agrees else 'DISAGREES'} with pycocotools "
+        f"{check.pycocotools_version}: "
         f"AP50 {cell_text(check.evalkit_ap50)} and {cell_text(check.pycocotools_ap50)}.",
         bold=True,
         fg="green" if check.agrees else "red",
@@ -176,7 +177,8 @@ def analysis(found: "Analysis") -> None:
     if found.calibration:
         line()
         prose(
-            f"Calibration error (ECE) {found.calibration.ece:.3f}, over scores from {found.calibration.lowest_score:.3g}."
+            f"Calibration error (ECE) {found.calibration.ece:.3f}, over scores from "
+            f"{found.calibration.lowest_score:.3g}."
         )
 
 
@@ -250,7 +252,8 @@ def comparison(compared: "Comparison") -> None:
     )
     line()
     prose(
-        f"Objects fixed: {compared.fixed.count:,}. Newly broken: {compared.broken.count:,}. List them with --table objects."
+        f"Objects fixed: {compared.fixed.count:,}. Newly broken: {compared.broken.count:,}. "
+        "List them with --table objects."
     )
     prose(
         compared.sentence,
@@ -274,11 +277,13 @@ def conversion(done: "Conversion") -> None:
 
 def check(checked: "Check") -> None:
     line(
-        f"{checked.format}: {_counted(checked.images, 'image')}, {_counted(len(checked.classes), 'class')}, {_counted(checked.boxes, 'box')}",
+        f"{checked.format}: {_counted(checked.images, 'image')}, "
+        f"{_counted(len(checked.classes), 'class')}, {_counted(checked.boxes, 'box')}",
         bold=True,
     )
     line(
-        f"Images without boxes: {checked.images_without_boxes:,}. Pictures checked: {checked.pictures_checked:,}."
+        f"Images without boxes: {checked.images_without_boxes:,}. Pictures checked: "
+        f"{checked.pictures_checked:,}."
     )
     for title, figures in (
         ("Boxes per image", checked.boxes_per_image),

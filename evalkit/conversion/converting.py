@@ -41,7 +41,7 @@ def convert(
     """Convert a source, or merge a list of them, into the format `to`.
 
     With `ids_from`, the source is detections and takes that ground truth's images and classes; as
-    COCO it becomes a results list in its ids. `options` are input options; for the rest see `write`.
+    COCO it becomes a results list in its ids. `options` are input options. See also `write`.
     """
     inputs = Inputs(**options)
     writable(to, os.fspath(destination), overwrite=overwrite)

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalkit.dataset import Boxes, Id, canonical_id
 from evalkit.errors import InputError
+from evalkit.formats.class_names import MOST_CLASSES
 from evalkit.formats.memory import as_array
 from evalkit.formats.reading import LARGEST_COORDINATE
 from evalkit.geometry import to_xywh
@@ -44,8 +45,11 @@ def boxes_of(batch: Batch, first_image: int, layout: str, *, scored: bool) -> Bo
             f"{side}: {error}; give a list with one dict of arrays per image"
         ) from None
     label = columns.pop("label")
-    if not ((label >= 0) & (label < 2**31) & (label == np.trunc(label))).all():
-        raise InputError(f"{side}: labels must be whole numbers from 0; remove any padding")
+    if not ((label >= 0) & (label < MOST_CLASSES) & (label == np.trunc(label))).all():
+        raise InputError(
+            f"{side}: labels must be whole numbers from 0 to {MOST_CLASSES - 1:,}; remove "
+            "any padding"
+        )
     if (
         not (np.abs(xywh) <= LARGEST_COORDINATE).all()
         or not np.isfinite(columns.get("score", 0)).all()

@@ -63,7 +63,7 @@ class Steps:
     def of(cls, objects: Ints, interpolation: str) -> "Steps":
         if interpolation == "all-point":
             label, nth = expand(np.zeros_like(objects), objects)
-            return cls(label, nth, np.ones(len(nth)), objects * 1.0, objects, interpolation)
+            return cls(label, nth, np.ones(len(nth)), objects.astype(float), objects, interpolation)
 
         is_trapezoid = interpolation not in RECALL_LEVELS
         levels = TRAPEZOID_LEVELS if is_trapezoid else RECALL_LEVELS[interpolation]
@@ -110,7 +110,7 @@ def _highest_from_here_on(values: Floats, curve: Ints) -> Floats:
 
 
 def _slope_to_full_recall(hits: Ints, false_total: Ints, objects: Ints) -> Floats:
-    """What old Ultralytics credits for recall never reached: a line from the last point to (1, 0)."""
+    """Old Ultralytics' credit for recall never reached: a line from the last point to (1, 0)."""
     recall = (hits / np.maximum(objects, 1))[..., None]
     precision = hits / np.maximum(hits + false_total, 1)
     height = (1 - TRAPEZOID_LEVELS) / np.where(recall < 1, 1 - recall, 1)

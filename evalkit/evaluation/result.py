@@ -196,7 +196,7 @@ class Result(Tabular):
         fail_under: float | None = None,
         class_floors: float | Mapping[str, float] | None = None,
     ) -> list[str]:
-        """The gates that this result fails, in words. The floor named "*" is for all other classes."""
+        """The gates that this result fails, in words. The floor "*" is for all other classes."""
         floors = dict(class_floors) if isinstance(class_floors, Mapping) else {"*": class_floors}
         default = floors.pop("*", None)
         for name in floors:

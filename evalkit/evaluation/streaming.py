@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from evalkit.arrays import Ints, renumbering, totals_before
+from evalkit.arrays import Ints, distinct, renumbering, totals_before
 from evalkit.dataset import Boxes, Classes, Dataset, Id, Images, canonical_id, id_order
 from evalkit.errors import InputError, some
 from evalkit.evaluation.batches import Batch, boxes_of, id_of
@@ -65,7 +65,8 @@ class Evaluator:
         `boxes`, `labels` and optionally `image_id`, `iscrowd`, `difficult` and `area`."""
         if len(predictions) != len(targets):
             raise InputError(
-                f"{len(predictions)} predictions for {len(targets)} targets; give one of each per image"
+                f"{len(predictions)} predictions for {len(targets)} targets; give one of each "
+                "per image"
             )
         if not len(targets):
             return
@@ -85,10 +86,13 @@ class Evaluator:
 
     def merge(self, *others: "Evaluator | Iterable[Evaluator]") -> Self:
         """Take in what other evaluators have seen. The order makes no difference to the result."""
-        flat = [each for o in others for each in ([o] if isinstance(o, Evaluator) else o)]
+        flat: list[Evaluator] = [
+            each for o in others for each in ([o] if isinstance(o, Evaluator) else o)
+        ]
         if any(other.protocol != self.protocol for other in flat):
             raise InputError("evaluators with different protocols cannot be merged")
-        self._shards = [s for each in dict.fromkeys([self, *flat]) for s in each._sealed()]
+        everyone: list[Evaluator] = [self, *flat]
+        self._shards = [shard for each in dict.fromkeys(everyone) for shard in each._sealed()]
         return self
 
     def compute(self) -> Result:
@@ -120,7 +124,7 @@ class Evaluator:
         return self._shards
 
     def _pair(self, truth: Boxes, found: Boxes) -> Pair:
-        seen = np.union1d(truth.label, found.label).tolist()
+        seen = distinct(np.concatenate([truth.label, found.label])).tolist()
         if self.names and (unknown := [label for label in seen if label not in self.names]):
             raise InputError(
                 f"the label {some(unknown)} has no name; names covers {some(self.names)}"
@@ -138,15 +142,17 @@ class Evaluator:
             ids=[f"{UNNAMED}{at:012} {mark}" if id_ is None else id_ for at, id_ in numbered],
             named=False,
         )
-        truth, found = (
-            replace(b, label=np.searchsorted(ids, b.label).astype(np.int32)) for b in (truth, found)
-        )
+        rows = renumbering(np.array(ids, int), max(ids, default=0) + 1)
+        truth, found = truth.moved(labels=rows), found.moved(labels=rows)
         return Pair(
             Dataset(images, classes, truth).with_ordered_corners(), Dataset(images, classes, found)
         )
 
 
 def _joined(shards: Sequence[Shard]) -> tuple[Pair, Matches | None]:
+    shards = sorted(
+        shards, key=lambda shard: (shard.pair.truth.images.names, str(shard.pair.truth.images.ids))
+    )
     truth = merge([shard.pair.truth for shard in shards])
     found = merge([shard.pair.detections for shard in shards])
     images = Images.joined([shard.pair.truth.images for shard in shards])

@@ -96,7 +96,7 @@ class Annotation(msgspec.Struct, gc=False):
 
 
 # Each run takes the first shape that fits, so a file pays only for the fields that it has.
-_DECODERS = [
+_DECODERS: list[msgspec.json.Decoder[Any]] = [
     msgspec.json.Decoder(shape, strict=False)
     for shape in (list[Result], list[Label], list[NamedResult], list[Annotation])
 ]

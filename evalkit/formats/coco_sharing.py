@@ -43,7 +43,7 @@ def shared_decoding(path: str, data: Buffer, span: slice) -> SharedWork[slice, R
 
 @contextmanager
 def reading_ahead(source: object) -> Iterator[None]:
-    """If this is a large results list, set helpers to it while imports and the ground truth load."""
+    """If this is a large results list, set helpers to it while the ground truth loads."""
     with ExitStack() as stack:
         if isinstance(source, str | os.PathLike) and os.path.isfile(source) and not _begun.get():
             path = os.fspath(source)

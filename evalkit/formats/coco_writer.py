@@ -46,7 +46,7 @@ def write_coco(dataset: Dataset, output: Output) -> None:
         stems = zip(rows, output.file_stems(images, rows), strict=True)
         names = [stem + extension(images, row) for row, stem in stems]
         for row, name in zip(rows, names, strict=True):
-            output.pictures[f"images/{split or 'default'}/{name}"] = row
+            output.pictures["/".join(filter(None, ["images", split, name]))] = row
         document = _document(dataset.take_images(np.array(rows, int)), names, output)
         output.write(document, f"annotations/instances_{split or 'default'}.json")
 

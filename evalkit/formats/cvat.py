@@ -93,7 +93,10 @@ def _document(dataset: Dataset, names: list[str]) -> Iterator[str]:
     yield "      </labels>\n    </task>\n  </meta>\n"
     for image, rows in enumerate(rows_by_image(dataset)):
         width, height = size_of(dataset.images, image)
-        yield f'  <image id="{image}" name="{escaped(names[image])}" width="{width}" height="{height}">\n'
+        yield (
+            f'  <image id="{image}" name="{escaped(names[image])}" width="{width}" '
+            f'height="{height}">\n'
+        )
         for _, name, (left, top, right, bottom), score, crowd, difficult in rows:
             given = {"score": score, "is_crowd": crowd or None, "difficult": difficult or None}
             attributes = "".join(

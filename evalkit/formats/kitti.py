@@ -7,9 +7,8 @@ from evalkit.formats.base import Format, Sample
 from evalkit.formats.collector import ATTRIBUTES, Collector
 from evalkit.formats.output import Row
 from evalkit.formats.row_files import read_rows, write_rows
-from evalkit.formats.yolo_rows import NUMBER
 from evalkit.notices import Notice
-from evalkit.text import number
+from evalkit.text import NUMBER, number
 
 NO_3D = (-1, -1, -1, -1000, -1000, -1000, -10)
 DONT_CARE = Notice("dont-care", "KITTI DontCare regions, left out", loss=True)
@@ -19,7 +18,13 @@ def is_kitti(file: Sample) -> bool:
     words = file.first_row.split()
     if len(words) not in (15, 16) or not all(re.fullmatch(NUMBER, word) for word in words[1:]):
         return False
-    return not re.fullmatch(NUMBER, words[0])
+    if not re.fullmatch(NUMBER, words[0]):
+        return True
+    # With a number for a class it could be a YOLO polygon, but that has no whole-number occlusion
+    # beside a box in pixels.
+    return words[2] in ("-1", "0", "1", "2", "3") and all(
+        float(w.replace(",", ".")) > 1 for w in words[6:8]
+    )
 
 
 def _add(collector: Collector, image: int, words: list[str], line: int) -> None:

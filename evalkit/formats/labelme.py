@@ -103,7 +103,7 @@ def write_labelme(dataset: Dataset, output: Output) -> None:
             | ({"difficult": True} if row.difficult else {})
             for row in rows[image]
         ]
-        page = {
+        page: dict[str, object] = {
             "version": "5.0.1",
             "flags": {},
             "shapes": shapes,

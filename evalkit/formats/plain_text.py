@@ -12,8 +12,7 @@ from evalkit.formats.collector import Collector
 from evalkit.formats.output import Row
 from evalkit.formats.row_files import read_rows, write_rows
 from evalkit.formats.voc import RESULT_FILE
-from evalkit.formats.yolo_rows import NUMBER
-from evalkit.text import number
+from evalkit.text import NUMBER, number
 
 _ROW = re.compile(rf"(?!{NUMBER}[\s,;])\S+(\s+{NUMBER}){{4,5}}(\s+difficult)?\s*")
 

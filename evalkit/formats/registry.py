@@ -9,7 +9,7 @@ from evalkit.dataset import PICTURE_SUFFIXES, base_of
 from evalkit.errors import InputError, some
 from evalkit.files import suffix_of
 from evalkit.formats.base import Format, Sample
-from evalkit.formats.source import Source
+from evalkit.formats.source import Source, labels_for
 from evalkit.notices import Notice
 from evalkit.text import DATASET_FILE_LIMIT, codec_of, open_bytes
 
@@ -107,7 +107,8 @@ def recognise(source: Source, option: str) -> Format:
     blank = True
     for suffix, names in by_suffix.items():
         if source.is_folder and suffix not in known:
-            blank &= suffix in PICTURE_SUFFIXES and "txt" in by_suffix
+            has_labels = "txt" in by_suffix or labels_for(source.path) != source.path
+            blank &= suffix in PICTURE_SUFFIXES and has_labels
             continue
         for name, sample in _samples(source, names):
             blank = False
@@ -122,7 +123,8 @@ def recognise(source: Source, option: str) -> Format:
     if chosen:
         readings = some(f"{name} ({found[name]})" for name in chosen)
         raise InputError(f"{source.path}: could be read as {readings}; choose with {option}")
-    if blank and source.is_folder:  # a detector that finds nothing writes nothing
+    # A detector that finds nothing writes nothing; and YOLO names a split by its pictures' folder.
+    if blank and source.is_folder:
         return _formats["yolo"]
     if blank:
         raise InputError(f"{source.path}: the file is empty; export it again")

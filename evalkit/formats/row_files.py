@@ -5,8 +5,10 @@ from collections.abc import Callable
 from evalkit.dataset import Dataset, base_of
 from evalkit.formats.collector import Collector
 from evalkit.formats.output import Output, Row, extension, rows_by_image
+from evalkit.formats.registry import sample_of
 from evalkit.formats.source import Source
 from evalkit.progress import track
+from evalkit.text import NUMBER
 
 NOT_LABELS = ("readme", "license", "licence", "classes", "notes")
 
@@ -16,8 +18,7 @@ def read_rows(
 ) -> Dataset:
     """`add` gets the collector, the image's row, and a row's words and line."""
     collector = Collector(source)
-    names = [n for n in source.names("txt") if base_of(n).lower().split(".")[0] not in NOT_LABELS]
-    names = [name for name in names if "ImageSets/" not in name and "calib/" not in name]
+    names = [name for name in source.names("txt") if not _is_other_text(source, name)]
     for file in track(source.label_files(names), "Reading label files"):
         with source.reading(file.path):
             image = collector.image_of(file)
@@ -29,6 +30,13 @@ def read_rows(
                         source.fail(f"{file.path}:{line}: {error}")
                         break
     return collector.dataset(layout)
+
+
+def _is_other_text(source: Source, name: str) -> bool:
+    if {"ImageSets", "calib"} & set(name.split("/")):  # KITTI's lists and camera matrices
+        return True
+    usual = base_of(name).lower().split(".")[0] in NOT_LABELS
+    return usual and not sample_of(source.path_of(name)).has(rf"\A\s*\Z|(\s{NUMBER}){{4}}")
 
 
 def write_rows(

@@ -133,3 +133,18 @@ def folders_near(labels: str, split: str = "", *, siblings: bool = False) -> tup
     elif siblings:
         places += [here.parent / name for name in inner if not name.startswith("data")]
     return tuple(Folder(str(place)) for place in dict.fromkeys(places) if os.path.isdir(place))
+
+
+def twin_folder(folder: str, own: tuple[str, ...], others: tuple[str, ...]) -> str | None:
+    """The labels folder of a folder of pictures, or the reverse, if it exists."""
+    parts = os.path.abspath(folder).split(os.sep)
+    at = max((at for at, part in enumerate(parts) if part.lower() in own), default=None)
+    if at is None:
+        return None
+    twins = (os.sep.join([*parts[:at], other, *parts[at + 1 :]]) for other in others)
+    found = next(filter(os.path.isdir, twins), None)
+    return found if found is None or os.path.isabs(folder) else os.path.relpath(found)
+
+
+def labels_for(pictures: str) -> str:
+    return twin_folder(pictures, ("images", "jpegimages", "raw"), ("labels", "Labels")) or pictures

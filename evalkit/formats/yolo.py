@@ -11,6 +11,7 @@ from evalkit.errors import InputError
 from evalkit.formats import yolo_rows
 from evalkit.formats.base import Format, Sample
 from evalkit.formats.collector import SHAPES_AS_BOXES
+from evalkit.formats.kitti import is_kitti
 from evalkit.formats.output import Output, extension, partition, rows_by_image
 from evalkit.formats.registry import sample_of
 from evalkit.formats.source import Source
@@ -44,7 +45,9 @@ NO_PICTURES = Notice(
 
 def is_yolo(file: Sample) -> bool:
     row = file.first_row
-    return is_settings(file) or (file.name.endswith(".txt") and looks_like_row(row))
+    return is_settings(file) or (
+        file.name.endswith(".txt") and looks_like_row(row) and not is_kitti(file)
+    )
 
 
 def read_yolo(source: Source) -> Dataset:

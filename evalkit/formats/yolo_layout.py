@@ -13,12 +13,11 @@ from evalkit.files import list_files, suffix_of
 from evalkit.formats.base import Sample
 from evalkit.formats.class_names import MOST_CLASSES, names_in, read_names, read_yaml
 from evalkit.formats.registry import sample_of
-from evalkit.formats.source import SPLIT_KINDS, Source, is_layout_folder
+from evalkit.formats.source import SPLIT_KINDS, Source, is_layout_folder, labels_for, twin_folder
 from evalkit.formats.yolo_rows import looks_like_row
 from evalkit.naming import composed
 from evalkit.text import SETTINGS_FILE_LIMIT
 
-PICTURE_PARTS = ("images", "jpegimages", "raw")
 NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels", "names.txt", "predefined_classes.txt")
 
 
@@ -81,9 +80,10 @@ def find_layout(source: Source) -> Layout:
         named_settings = settings == source.path
         layout.entries = _scan(Source(source.root, source.inputs) if named_settings else source)
         if declared and not layout.entries:
-            places = some(place for places in declared.values() for place in places)
+            tried = some(place for places in declared.values() for place in places)
             raise InputError(
-                f"{settings or source.path}: found no images or labels at {places}; correct the paths"
+                f"{settings or source.path}: found no images or labels at {tried}; correct "
+                "the paths"
             )
         layout.missing_splits = []
     return layout
@@ -219,23 +219,8 @@ def _candidates(path: str, roots: list[str]) -> Iterator[str]:
         yield from (os.path.normpath(os.path.join(root, *parts[cut:])) for root in roots)
 
 
-def _twin(folder: str, own: tuple[str, ...], others: tuple[str, ...]) -> str | None:
-    """The labels folder of a folder of pictures, or the reverse, if it exists."""
-    parts = os.path.abspath(folder).split(os.sep)
-    at = max((at for at, part in enumerate(parts) if part.lower() in own), default=None)
-    if at is None:
-        return None
-    twins = (os.sep.join([*parts[:at], other, *parts[at + 1 :]]) for other in others)
-    found = next(filter(os.path.isdir, twins), None)
-    return found if found is None or os.path.isabs(folder) else os.path.relpath(found)
-
-
-def _labels_for(pictures: str) -> str:
-    return _twin(pictures, PICTURE_PARTS, ("labels", "Labels")) or pictures
-
-
 def _existing_folder(place: str, roots: list[str]) -> str | None:
-    return next((p for p in _candidates(place, roots) if os.path.isdir(_labels_for(p))), None)
+    return next((p for p in _candidates(place, roots) if os.path.isdir(labels_for(p))), None)
 
 
 def _entries_at(source: Source, place: str, roots: list[str]) -> list[Entry]:
@@ -248,11 +233,11 @@ def _entries_at(source: Source, place: str, roots: list[str]) -> list[Entry]:
 
 def _entries_in(folder: str, *, deep: bool = True) -> list[Entry]:
     """The images of a folder of pictures, of labels or of both."""
-    labels = _labels_for(folder)
+    labels = labels_for(folder)
     pictures = (
         folder
         if labels != folder
-        else _twin(folder, ("labels",), ("images", "JPEGImages", "Images")) or folder
+        else twin_folder(folder, ("labels",), ("images", "JPEGImages", "Images")) or folder
     )
     listings = {place: list_files(place, deep=deep) for place in {pictures, labels}}
     entries = {}

@@ -8,8 +8,8 @@ import numpy as np
 
 from evalkit.arrays import Floats, Ints, Mask, run_starts, totals_before
 from evalkit.formats.class_names import MOST_CLASSES
+from evalkit.text import NUMBER
 
-NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # Labels do overhang their image, but not by this much.
 FARTHEST_FRACTION = 4.0
 
@@ -94,8 +94,8 @@ def parse(
         for row in rows[run_starts(file[rows])].tolist():
             fail(file[row], line[row], fault)
         bad |= wrong
-    label = np.where(bad, 0, label).astype(np.int32)
-    rows_found = Rows(file, line, label, cxcywh, score, columns, plain_columns > 5, last)
+    index = np.where(bad, 0, label).astype(np.int32)
+    rows_found = Rows(file, line, index, cxcywh, score, columns, plain_columns > 5, last)
     return Rows._make(column[~bad] for column in rows_found) if bad.any() else rows_found
 
 

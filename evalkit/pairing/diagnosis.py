@@ -50,7 +50,7 @@ def repaired(
 
 @dataclass(frozen=True)
 class Sample:
-    """A few images' boxes, on which readings of the detections are tried. Each side keeps its unit."""
+    """A few images' boxes, to try readings of the detections on. Each side keeps its unit."""
 
     truth: Dataset
     found: Dataset
@@ -116,7 +116,8 @@ class Sample:
         )
         if hits >= max(3 * now, now + 2, CONVINCING * self.size):
             raise InputError(
-                f"{self.found.origin}: almost nothing matches, and it seems that {fault}: read that "
+                f"{self.found.origin}: almost nothing matches, and it seems that {fault}: "
+                "read that "
                 f"way, {hits} of {len(self.truth.boxes)} sampled objects are found, against {now}. "
                 f"Correct the file, or pass {fix}. {OVERRIDE}"
             )
@@ -148,7 +149,7 @@ class Sample:
             )
 
     def _refuse_other_scale(self, assume: Set[str]) -> None:
-        """Fractions against pixels can never match, even where no size is known to try them with."""
+        """Fractions against pixels can never match, even where no size is known to try."""
         if "fractions" in assume or "fractions" in (self.truth.unit, self.found.unit):
             return
         small, large = sorted((self.found, self.truth), key=lambda side: side.boxes.xywh.max())
@@ -174,7 +175,9 @@ class Sample:
             own, label = next(iter(partner.items()))
             raise InputError(
                 f"{self.found.origin}: the boxes match but their classes do not, and it seems that "
-                f"the classes are in another order: class {self.found.classes.ids[own]} mostly lies on "
-                f"{self.truth.classes.names[label]!r}. Give the model's own class names, in its order, "
+                f"the classes are in another order: class {self.found.classes.ids[own]} "
+                "mostly lies on "
+                f"{self.truth.classes.names[label]!r}. Give the model's own class names, in "
+                "its order, "
                 f"with --names FILE. {OVERRIDE}"
             )

@@ -57,7 +57,8 @@ def candidates(truth: Images, found: Dataset, inputs: Inputs) -> Candidates:
             return by_id
         raise InputError(
             f"{found.origin}: image_id {images.names[doubt]} could be the id of "
-            f"{truth.names[by_id[doubt][0]]} or the stem of {truth.names[numbers.index(own[doubt])]}, "
+            f"{truth.names[by_id[doubt][0]]} or the stem of "
+            f"{truth.names[numbers.index(own[doubt])]}, "
             "and so could every other; say which with --join id or --join name"
         )
     by_stem = _by_name(truth, images, rows)
@@ -192,7 +193,8 @@ def _refuse_ambiguity(truth: Dataset, found: Dataset, options: Candidates, rows:
     if claims.max(initial=0) > 1:
         twins = np.flatnonzero(rows == claims.argmax())
         raise InputError(
-            f"{found.origin}: {some(found.images.sources[row] or found.images.names[row] for row in twins)} "
+            f"{found.origin}: "
+            f"{some(found.images.sources[row] or found.images.names[row] for row in twins)} "
             f"all stand for the image {truth.images.names[claims.argmax()]}; choose a split with "
             "--split, or keep one run to a folder"
         )
@@ -200,7 +202,10 @@ def _refuse_ambiguity(truth: Dataset, found: Dataset, options: Candidates, rows:
 
 def _unknown_images(truth: Dataset, found: Dataset, unknown: list[int], total: int) -> str:
     names = some(found.images.names[row] for row in unknown)
-    fault = f"{found.origin}: {len(unknown):,} of its {total:,} images are not in {truth.origin}: {names}"
+    fault = (
+        f"{found.origin}: {len(unknown):,} of its {total:,} images are not in "
+        f"{truth.origin}: {names}"
+    )
     if len(unknown) == total:
         by_id = found.images.ids and truth.images.ids and found.images.named
         return (

@@ -176,7 +176,8 @@ def _require_page(output: PathLike) -> None:
         and suffix_of(os.fspath(output)) not in ("html", "htm")
     ):
         raise InputError(
-            f"{output}: exists and is not a web page, so it is not replaced; use a name that ends in .html"
+            f"{output}: exists and is not a web page, so it is not replaced; use a name that "
+            "ends in .html"
         )
 
 

@@ -1,0 +1,216 @@
+import base64
+import html
+import io
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from matplotlib.figure import Figure
+from PIL import Image
+from support import DEMO, EXAMPLE, cli, coco, put, refusal, results, voc
+
+import evalkit
+from evalkit.reporting import pages
+
+BOX = (10, 20, 30, 40)
+
+
+def page(*inputs, **options):
+    evalkit.report(*inputs, output="r.html", **{"resamples": 20} | options)
+    return Path("r.html").read_text("utf-8")
+
+
+def words(text):
+    return " ".join(html.unescape(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", "", text)).split())
+
+
+def photos(text):
+    return [
+        base64.b64decode(data) for data in re.findall(r'src="data:image/jpeg;base64,([^"]+)"', text)
+    ]
+
+
+def sample(found, false, objects=100):
+    images = tuple(f"i{n}" for n in range(objects))
+    rows = [(stem, "cat", BOX, 0.5) for stem in images[:found]] + [
+        ("i0", "cat", (150, 0, 9, 9), 0.5)
+    ] * false
+    return coco([(stem, "cat", BOX) for stem in images], images), results(rows, images=images)
+
+
+@pytest.mark.parametrize(
+    ("counts", "sentence"),
+    [
+        ((87, 87), "finds 87 of every 100 objects. About half of its alerts match no label."),
+        ((90, 10), "finds 90 of every 100 objects. About 1 in 10 of its alerts matches no label."),
+        ((100, 0), "finds every object. Every one of its alerts matches a label."),
+        ((299, 1, 300), "finds more than 99 of every 100 objects. Fewer than 1 in 100"),
+        ((0, 5), "finds none of the objects. None of its alerts matches a label."),
+        ((0, 0), "reported nothing"),
+    ],
+)
+def test_the_verdict_in_words(counts, sentence):
+    text = words(page(*sample(*counts), crosscheck="off"))
+    assert sentence in text
+    assert "the target" not in text
+
+
+def test_ground_truth_without_objects():
+    assert "cannot be scored" in page(coco([]), results([("a", "cat", BOX, 0.5)]))
+
+
+def test_pass_or_fail_against_a_target():
+    assert "Meets the target" in page(*sample(90, 10), target_recall=0.9, target_precision=0.9)
+    assert "Misses the target" in page(*sample(90, 10), target_recall=0.91)
+    assert (
+        cli(
+            "report", EXAMPLE / "truth.json", EXAMPLE / "detections.json", "--target-map", 0.6
+        ).exit_code
+        == 1
+    )
+
+
+def test_the_page_claims_only_the_check_that_ran(monkeypatch):
+    monkeypatch.setitem(pages.CROSSCHECK_SAMPLE, "auto", 30)
+    said = {mode: words(page(*sample(90, 0), crosscheck=mode)) for mode in ("auto", "full", "off")}
+    assert re.search(
+        r"on a seeded sample of \d\d of the 100 images \(30 detections\)", said["auto"]
+    )
+    assert "all the images and 90 detections" in said["full"]
+    assert "Not cross-checked" in said["off"]
+    assert "Confirmed" not in said["off"]
+
+
+def test_several_models():
+    truth, old = sample(50, 0)
+    text = words(
+        page(
+            truth,
+            {
+                "old": old,
+                "new": sample(80, 0)[1],
+                "near": sample(51, 0)[1],
+                "poor": sample(20, 0)[1],
+            },
+        )
+    )
+    assert "Model: new" in text
+    assert re.search(
+        r"new 80\.0%.*Better \+30\.0.*near .*Cannot tell.*old .*poor .*Worse −30\.0", text
+    )
+
+
+def test_the_same_input_gives_the_same_page_wherever_it_lies(tmp_path):
+    shutil.copytree(DEMO, "private-place")
+    first, second = (
+        page(root / "coco.json", [root / "baseline.json", root / "candidate"])
+        for root in (DEMO, tmp_path / "private-place")
+    )
+    assert first == second
+    assert not re.search(r"https?:|private-place", first)
+    assert len(photos(first)) > 12
+
+
+def test_no_folders_or_metadata_reach_the_page(tmp_path):
+    exif = Image.Exif()
+    exif[0x013B], exif[0x0112] = "secret artist", 6
+    put({"t.json": coco([("/home/secret/a", "cat", BOX)], ("/home/secret/a",))})
+    Image.new("RGB", (100, 200)).save("a.jpg", exif=exif, comment="secret comment")
+    text = page(tmp_path / "t.json", [])
+    (photo,) = photos(text)
+    assert Image.open(io.BytesIO(photo)).size == (200, 100)
+    assert b"secret" not in photo + text.encode()
+    assert tmp_path.name not in text
+    assert photos(page("t.json", [], photos=False)) == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege on Windows")
+def test_only_the_datasets_own_pictures_are_embedded(tmp_path):
+    stems = ("../private/p", f"{tmp_path}/private/q", "link")
+    put(
+        {
+            "private/p.jpg": (9, 9),
+            "private/q.jpg": (9, 9),
+            "set/t.json": coco([(s, "cat", BOX) for s in stems], stems),
+        }
+    )
+    Path("set/link.jpg").symlink_to(tmp_path / "private/p.jpg")
+    text = page("set/t.json", [])
+    assert (photos(text), text.count('class="frame"')) == ([], 3)
+
+
+def test_title_logo_and_templates():
+    put(
+        {
+            "logo.png": (40, 10),
+            "own/trust.html": "<p>Ours: {{ analysis.map|percent }}</p>",
+            "own/custom.css": "h1{top:1px}",
+        }
+    )
+    text = page(*sample(50, 0), title="Q3 <review>", logo="logo.png", templates="own")
+    for piece in (
+        "<title>Q3 &lt;review&gt;</title>",
+        'class="logo" src="data:image/png',
+        "Ours: 50.0%",
+        "h1{top:1px}",
+    ):
+        assert piece in text
+    put({"own/trust.html": "\n{% if %}"})
+    assert "trust.html:2" in refusal(page, *sample(50, 0), templates="own")
+    assert Path("r.html").read_text("utf-8") == text
+
+
+def test_an_svg_logo_loses_its_editors_notes():
+    put(
+        {
+            "l.svg": (
+                '<svg xmlns="http://www.w3.org/2000/svg" xmlns:e="urn:e" '
+                'e:path="/home/secret"><metadata>secret</metadata><rect/></svg>'
+            )
+        }
+    )
+    logo = base64.b64decode(
+        re.search(r"svg\+xml;base64,([^\"]+)", page(*sample(1, 0), logo="l.svg"))[1]
+    )
+    assert (b"<rect" in logo, b"secret" in logo) == (True, False)
+
+
+def test_a_report_never_replaces_its_input():
+    put({"t.json": coco([])})
+    assert "not replaced" in refusal(evalkit.report, "t.json", [], "t.json")
+
+
+def test_dataset_page(tmp_path):
+    put(
+        {
+            "set/a.xml": voc(("<b>", (1, 1, 1, 9))).replace("<b>", "&lt;b&gt;"),
+            "set/a.jpg": "no",
+            "set/b.xml": "<annotation>",
+        }
+    )
+    assert cli("check", tmp_path / "set", "-o", "d.html").exit_code == 1
+    text = Path("d.html").read_text("utf-8")
+    assert all(
+        piece in words(text)
+        for piece in ("3 errors", "a.xml:2", "b.xml:1", "a.jpg: cannot be read", "<b>")
+    )
+    assert tmp_path.name not in text
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
+def test_plots_draw_on_any_axes_and_save(suffix, start):
+    names = ("$\\nonsense$", "_hidden")
+    truth = coco([("a", name, BOX) for name in names], classes=names)
+    result = evalkit.evaluate(truth, results([("a", names[0], BOX, 0.9)], classes=names))
+    ax = Figure().subplots()
+    assert evalkit.plots.precision_recall(result, names, ax) is ax
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == list(names)
+    assert ax.lines[1].get_xydata().tolist() == [[0, 1], [1, 1]]
+    evalkit.plots.confusion_matrix(evalkit.analyze(result, resamples=0)).figure.savefig(
+        f"m.{suffix}"
+    )
+    assert Path(f"m.{suffix}").read_bytes().startswith(start)
