@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from evalkit.arrays import Floats, Ints, Mask, renumbering
+from evalkit.arrays import Floats, Ints, Mask, renumbering, run_starts
 from evalkit.geometry import areas, from_xywh, to_xywh
 from evalkit.notices import Notice, one_per_kind
 
@@ -383,7 +383,7 @@ class Dataset:
     def notice(self, kind: Notice, boxes: Mask) -> tuple[Notice, ...]:
         """A notice of this kind about the chosen boxes, with their images as examples."""
         images = self.boxes.image[boxes]
-        return kind.counted(len(images), self.images.examples(images))
+        return kind.counted(len(images), self.images.examples(images[run_starts(images)]))
 
     def with_ordered_corners(self) -> Self:
         xywh = self.boxes.xywh

@@ -45,6 +45,15 @@ def place(moves: Sequence[tuple[str, str]], removals: Sequence[str], scratch: st
         raise
 
 
+def place_one(source: str, target: str, scratch: str) -> None:
+    """Move one file or new folder in. A file that is there gives way in one step."""
+    if os.path.exists(target):
+        shutil.copymode(target, source)
+        os.replace(source, target)
+    else:
+        place([(source, target)], [], scratch)
+
+
 def _make_parents(path: str, made: list[str]) -> None:
     folder = os.path.dirname(os.path.abspath(path))
     if not os.path.isdir(folder):
@@ -76,4 +85,4 @@ def write_file(path: str | os.PathLike[str], text: str, sources: Collection[str]
         staged = os.path.join(scratch, "new")
         with open(staged, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             file.write(text)
-        place([(staged, target)], [], scratch)
+        place_one(staged, target, scratch)

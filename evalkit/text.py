@@ -15,6 +15,8 @@ SETTINGS_FILE_LIMIT = 4 * MIB
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+# Text that may hold boxes, as opposed to prose.
+NUMBERS_OR_NOTHING = rf"\A\s*\Z|([\s,;]{NUMBER}){{3}}"
 _FLAGS = dict.fromkeys(["1", "true", "yes", "y", "t"], True) | dict.fromkeys(
     ["0", "false", "no", "n", "f", "", "unspecified", "unknown", "none", "null", "-1"], False
 )

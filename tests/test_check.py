@@ -95,9 +95,12 @@ def test_all_faulty_yolo_files_are_listed():
 def test_a_leak_is_the_same_picture_and_not_the_same_name():
     put({"s/data.yaml": "train: images/train\nval: images/val\nnames: [cat]"})
     put({"s/images/train/a.png": (8, 8), "s/images/val/a.png": (8, 8)})
-    assert problems("s") == {}
-    put({"s/images/val/copy.png": Path("s/images/train/a.png").read_bytes()})
-    assert problems("s") == {"split-leak": ("a.png = copy.png in train and val",)}
+    assert list(problems("s")) == ["repeated-images"]
+    same = Path("s/images/train/a.png").read_bytes()
+    put({"s/images/val/copy.png": same})
+    assert problems("s")["split-twins"] == ("a.png = copy.png in train and val",)
+    put({"s/images/val/a.png": same})
+    assert list(problems("s")) == ["split-leak"]
 
 
 def test_trainval_is_no_leak():

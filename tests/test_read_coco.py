@@ -48,12 +48,12 @@ def test_quoted_numbers_nulls_nan_and_windows_paths():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
 def test_encodings(encoding):
     text = json.dumps(
-        coco([("a", "水獭", (1, 1, 2, 2))], classes=("水獭",)), ensure_ascii=False, indent=1
+        coco([("a", "苍鹭", (1, 1, 2, 2))], classes=("苍鹭",)), ensure_ascii=False, indent=1
     )
     data = text.replace("\n", "\r\n").encode(encoding)
     if encoding == "gbk":
         assert "--encoding" in refusal(read, data)
-    assert read(data, encoding="gbk" if encoding != "utf-8" else None).classes.names == ("水獭",)
+    assert read(data, encoding="gbk" if encoding != "utf-8" else None).classes.names == ("苍鹭",)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -176,9 +176,23 @@ def test_a_comma_is_settled_by_the_other_cells(other, xmax):
         ("x.csv", TF + "a.jpg,200,100,cat,10,5,20,40,60", "x.csv:2: 9 cells"),
         ("x.xml", "<annotations><track/></annotations>", "CVAT for images"),
         ("x.json", {"weather": "fine"}, "--from"),
+        ("x.json", '// labels\n{"images": []}', "x.json:1:1: JSON is malformed"),
+        ("x.csv", "filename,class,xmin\na.jpg,cat,1", "it needs the columns"),
+        ("x.csv", TF + "Total\n", "x.csv:2"),
+        ("a.json", labelme("blob", [[1, 2]]), "no LabelMe shape"),
         ("x.zip", b"PK\3\4", "unpack"),
     ],
 )
 def test_faults(name, content, words):
     put({name: content})
     assert words in refusal(evalkit.read, name)
+
+
+def test_a_width_that_is_the_boxs_own_is_no_image_size():
+    put({"x.csv": TF + "a.jpg,30,40,cat,10,20,40,60"})
+    assert not evalkit.read("x.csv").images.sized.any()
+
+
+def test_two_uploads_of_one_name_stay_two_images():
+    put({"x.json": studio(rectangle()) + studio(url="/data/upload/3/ffffffff-a.jpg")})
+    assert evalkit.read("x.json").images.names == ("a.jpg", "a.jpg")

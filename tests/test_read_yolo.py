@@ -193,3 +193,9 @@ def test_indices_that_count_from_one():
 )
 def test_faulty_settings(yaml):
     assert "data.yaml" in refusal(simple, ROW, yaml)
+
+
+def test_prose_among_the_labels_is_passed_over_but_a_damaged_label_is_not():
+    put({"set/labels/todo 2.txt": "Redo the 3 blurred ones"})
+    assert codes(simple(ROW)) == {"other-files": 1}
+    assert "a.txt:1" in refusal(simple, "Redo the 3 blurred ones")

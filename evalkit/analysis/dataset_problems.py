@@ -101,7 +101,7 @@ SAME_NAME = Problem(
     "warning",
     "repeated-images",
     "Images that share a name",
-    "Rename them, or detections cannot tell them apart",
+    "Detections can then tell them apart only by their split or folder",
 )
 SIMILAR_NAMES = Problem(
     "warning",
@@ -115,6 +115,7 @@ LEAK = Problem(
     "Images in more than one split",
     "Keep each in one, or the score will flatter the model",
 )
+TWINS = Problem("warning", "split-twins", "Identical pictures in more than one split", LEAK.advice)
 
 
 def box_problems(dataset: Dataset) -> Iterator[Problem]:
@@ -221,20 +222,21 @@ def split_problems(images: Images, pictures: dict[int, Picture]) -> Iterator[Pro
             same.setdefault(
                 key if isinstance(key, str) else _digest(pictures[row].path), []
             ).append(row)
-    yield from LEAK.at(
-        f"{' = '.join(dict.fromkeys(images.names[row] for row in rows))} in "
-        f"{' and '.join(spread(rows))}"
-        for rows in same.values()
-        if leaks(rows)
-    )
-
-    seen: set[tuple[str, frozenset[str]]] = set()
-    repeated = []
+    places: dict[Problem, list[str]] = {LEAK: [], TWINS: [], SAME_NAME: []}
+    for rows in filter(leaks, same.values()):
+        names = list(dict.fromkeys(images.names[row] for row in rows))
+        # Under other names they may be blank frames, which do no harm.
+        is_sure = len(names) < len(rows) or any(leaks([row]) for row in rows)
+        places[LEAK if is_sure else TWINS].append(
+            f"{' = '.join(names)} in {' and '.join(spread(rows))}"
+        )
+    leaked = {row for rows in same.values() if leaks(rows) for row in rows}
+    first: dict[str, int] = {}
     for row, stem in enumerate(images.stems):
-        if (key := (stem, frozenset(splits_of[row]))) in seen:
-            repeated.append(_place(images, row))
-        seen.add(key)
-    yield from SAME_NAME.at(repeated)
+        if first.setdefault(stem, row) != row and row not in leaked:
+            places[SAME_NAME].append(_place(images, row))
+    for problem, found in places.items():
+        yield from problem.at(found)
 
 
 def _digest(path: str) -> bytes:

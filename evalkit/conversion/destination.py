@@ -11,7 +11,7 @@ from evalkit.formats.base import Format
 from evalkit.formats.output import Output
 from evalkit.formats.registry import claims, sample_of
 from evalkit.notices import Notice
-from evalkit.placing import place, refuse_if_source
+from evalkit.placing import place, place_one, refuse_if_source
 
 LEFT_PICTURES = Notice(
     "pictures-left",
@@ -42,7 +42,7 @@ def commit(
     """Move the staged output to its destination, clearing the labels of an earlier one."""
     if not os.path.isdir(path):
         refuse_if_source([path], dataset.files)
-        place([(output.path, os.path.realpath(path))], [], scratch)
+        place_one(output.path, os.path.realpath(path), scratch)
         return ()
 
     new, old = list_files(output.path), list_files(path)

@@ -18,6 +18,7 @@ from evalkit.tables import printable
 # Less than this, in fractions of the image, is the rounding of a six-decimal YOLO file.
 UNNOTICED_OVERHANG = 2e-6
 
+UNNAMED = Notice("classes-unnamed", "Classes written as their numbers", "Name them with --names")
 SCORES = Notice("scores-lost", "Scores left out", loss=True)
 CROWDS_AS_DIFFICULT = Notice(
     "crowds-as-difficult", "Crowd regions written as difficult objects", loss=True
@@ -43,6 +44,8 @@ def fitted(dataset: Dataset, format: Format) -> Dataset:
         dataset = _without(dataset, "score", SCORES)
     if not dataset.boxes.scored:
         dataset = dataset.with_ordered_corners()
+    if not dataset.classes.named and dataset.images.named:
+        dataset = dataset.with_notices(UNNAMED.counted(len(dataset.classes)))
     if "crowd" not in format.holds:
         dataset = _without_crowds(dataset, as_difficult="difficult" in format.holds)
     for feature, remove in _REMOVALS.items():

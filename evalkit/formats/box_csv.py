@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit.dataset import Dataset
+from evalkit.dataset import Dataset, stem_of
 from evalkit.formats.base import Format, Sample
 from evalkit.formats.collector import Collector
 from evalkit.formats.output import Output, rows_by_image, size_of
@@ -61,17 +61,22 @@ def _read_row(
     sheet: Sheet, line: int, cells: dict[str, str], split: str, collector: Collector
 ) -> None:
     width, height = (sheet.number(cells, s) if cells.get(s) else 0 for s in ("width", "height"))
-    image = collector.image(cells["image"], (width, height), file=sheet.path, split=split)
-    if any(cells[name] for name in ("class", *CORNERS)):  # otherwise, an image without objects
-        collector.box(
-            image,
-            cells["class"],
-            [sheet.number(cells, corner) for corner in CORNERS],
-            sheet.number(cells, "score") if cells.get("score") else None,
-            crowd=flag(cells.get("crowd"), "iscrowd"),
-            difficult=flag(cells.get("difficult"), "difficult"),
-            line=line,
-        )
+    is_picture = width or stem_of(cells["image"]) != cells["image"]
+    if is_picture and not any(cells[name] for name in ("class", *CORNERS)):  # it has no objects
+        collector.image(cells["image"], (width, height), file=sheet.path, split=split)
+        return
+    corners = left, top, right, bottom = [sheet.number(cells, corner) for corner in CORNERS]
+    if max(left, top) > 1 and abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1:
+        width = height = 0  # these columns give the box's size, and not the image's
+    collector.box(
+        collector.image(cells["image"], (width, height), file=sheet.path, split=split),
+        cells["class"],
+        corners,
+        sheet.number(cells, "score") if cells.get("score") else None,
+        crowd=flag(cells.get("crowd"), "iscrowd"),
+        difficult=flag(cells.get("difficult"), "difficult"),
+        line=line,
+    )
 
 
 def write_box_csv(dataset: Dataset, output: Output) -> None:

@@ -72,7 +72,7 @@ class Annotation(msgspec.Struct, gc=False):
             self._take_attributes()
         if self.score is None:
             self.score = nan if self.confidence is None else self.confidence
-        if not self.area or self.area < 0:  # exporters write 0 for an area that they do not know
+        if self.area is None or self.area < 0:
             self.area = nan
         self.iscrowd = flag(self.iscrowd, "iscrowd") if self.iscrowd else False
         self.difficult = flag(self.difficult, "difficult") if self.difficult else False

@@ -20,6 +20,7 @@ from evalkit.formats.collector import BESIDES_BOXES
 from evalkit.formats.source import Source
 from evalkit.notices import Notice
 
+LICENCES = Notice("licences", "Image licences, which are not carried over", "They still apply")
 IMAGES_SKIPPED = Notice("unknown-images", "Boxes on unknown images, skipped", loss=True)
 
 
@@ -41,6 +42,7 @@ class Category(msgspec.Struct):
 class Document(msgspec.Struct):
     images: list[Image] | None = None
     categories: list[Category] | None = None
+    licenses: Any = None
     annotations: msgspec.Raw = msgspec.Raw(b"null")
 
 
@@ -97,6 +99,10 @@ def dataset_of(
     if notices:
         boxes = boxes.where((boxes.image >= 0) & (boxes.label >= 0))
     extras = [kind.counted(sum(part.extras[kind.code] for part in parts)) for kind in BESIDES_BOXES]
+    listed = document.licenses if isinstance(document.licenses, list) else []
+    extras.append(
+        LICENCES.counted(sum(isinstance(e, dict) and bool(e.get("name")) for e in listed))
+    )
     images = replace(images, sources=(place,) * len(images))
     return Dataset(images, classes, boxes, notices=notices, left_out=sum(extras, ()), origin=place)
 
@@ -139,6 +145,8 @@ def _boxes(parts: list[Records], images: list[Ints], classes: list[Ints]) -> Box
             xywh[rows] = np.ndarray((count, 4), ">f8", run["bbox"], first, (PACKED_BOX_BYTES, 9))
             for name in columns.keys() & run.keys():
                 columns[name][rows] = np.frombuffer(run[name], columns[name].dtype)
+    if "area" in columns and not (columns["area"] > 0).any():
+        del columns["area"]  # an exporter that does not know the areas writes 0 for them all
     return Boxes.of(image, label, xywh, **columns)
 
 

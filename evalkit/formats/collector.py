@@ -44,14 +44,20 @@ class Collector:
         self, name: str, size: tuple[float, float] = (0, 0), *, file: str = "", split: str = ""
     ) -> int:
         """The row of an image that `file` names. It is added when first seen."""
-        file = file or self.source.path
         if (file, split, name) not in self._rows:
-            path = name.strip().replace("\\", "/")
-            if not path:
-                raise ValueError("an image has no name")
-            label = LabelFile(file, stem_of(path), split, os.path.dirname(file))
-            self._rows[file, split, name] = self.image_of(label, size, path)
+            self._rows[file, split, name] = self.new_image(name, size, file=file, split=split)
         return self._rows[file, split, name]
+
+    def new_image(
+        self, name: str, size: tuple[float, float] = (0, 0), *, file: str = "", split: str = ""
+    ) -> int:
+        """Add an image, even if another has its name."""
+        file, path = file or self.source.path, name.strip().replace("\\", "/")
+        if not path:
+            raise ValueError("an image has no name")
+        return self.image_of(
+            LabelFile(file, stem_of(path), split, os.path.dirname(file)), size, path
+        )
 
     def image_of(
         self, file: LabelFile, size: tuple[float, float] = (0, 0), stated: str = ""

@@ -44,7 +44,7 @@ def read_createml(source: Source) -> Dataset:
         with source.reading(path):
             for page in read_json(path, source.inputs.encoding, list[Page]):
                 name = page.image or page.imagefilename
-                image = collector.image(name, file=path, split=source.split_named_by(path))
+                image = collector.new_image(name, file=path, split=source.split_named_by(path))
                 for found in page.annotations + page.annotation:
                     box = msgspec.structs.astuple(found.coordinates)
                     collector.box(image, found.label, box, found.confidence)

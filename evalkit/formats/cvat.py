@@ -36,7 +36,7 @@ def read_cvat(source: Source) -> Dataset:
 def _read_image(element: Element, path: str, collector: Collector) -> None:
     width, height = (number(element.get(side) or "0", side) for side in ("width", "height"))
     split = element.get("subset", "")
-    image = collector.image(element.get("name", ""), (width, height), file=path, split=split)
+    image = collector.new_image(element.get("name", ""), (width, height), file=path, split=split)
     for shape in element:
         with collector.source.reading(f"{path}:{shape.sourceline}"):
             corners = _corners(shape, image, collector)

@@ -88,7 +88,7 @@ def _read_task(
     chosen = max(reversed(versions), key=lambda version: version.ground_truth, default=Version())
     sizes = [(i.original_width, i.original_height) for i in chosen.result]
     size = next(((w, h) for w, h in sizes if w and h), (0.0, 0.0))
-    image = collector.image(_image_name(task), size, file=path)
+    image = collector.new_image(_image_name(task), size, file=path)
     if len(versions) > 1:
         collector.count(OTHER_VERSIONS, image, len(versions) - 1)
 
@@ -96,9 +96,13 @@ def _read_task(
     names = {item.id: item.value.labels for item in chosen.result if item.type == "labels"}
     for item in chosen.result:
         value = item.value
-        if item.type not in ("rectanglelabels", "rectangle", "polygonlabels", "polygon"):
-            if item.type != "labels":
-                collector.count(SHAPES_LEFT_OUT, image)
+        if item.type == "labels":
+            continue
+        is_box = (
+            value.rectanglelabels or value.polygonlabels or item.type in ("rectangle", "polygon")
+        )
+        if not is_box:
+            collector.count(SHAPES_LEFT_OUT, image)
             continue
         corners = [side / 100 for side in _corners(value, size, image, collector)]
         scores = (item.score, value.score, chosen.score) if scored else ()

@@ -69,19 +69,23 @@ def read_labelme(source: Source) -> Dataset:
 
 
 def _corners(shape: Shape, image: int, collector: Collector) -> Sequence[float] | None:
-    points = shape.points
-    if shape.shape_type == "rectangle":
+    points, kind = shape.points, (shape.shape_type or "polygon").strip().lower()
+    if kind == "rectangle":
         if len(points) < 2:
             raise ValueError(f"a rectangle of {shape.label!r} needs two corners")
         # A person drags in any direction, but a model's inverted box is a mistake to keep.
         keeps_order = shape.score is not None and len(points) == 2
         return (*points[0], *points[1]) if keeps_order else corners_around(points)
-    if shape.shape_type == "circle" and len(points) == 2:
+    if kind == "circle" and len(points) == 2:
         (x, y), radius = points[0], dist(*points)
         return collector.extent(image, [(x - radius, y - radius), (x + radius, y + radius)])
-    if shape.shape_type in (None, "polygon", "oriented_rectangle", "rotation", "mask"):
+    if kind in ("polygon", "oriented_rectangle", "rotation", "quadrilateral", "cuboid", "mask"):
         return collector.extent(image, points)
-    return None
+    if kind in ("point", "points", "line", "linestrip"):
+        return None
+    raise ValueError(
+        f"{shape.label!r} is a {kind!r} of {len(points)} points, which is no LabelMe shape"
+    )
 
 
 def write_labelme(dataset: Dataset, output: Output) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 from evalkit.dataset import PICTURE_SUFFIXES, base_of
 from evalkit.errors import InputError, some
@@ -14,7 +15,8 @@ from evalkit.notices import Notice
 from evalkit.text import DATASET_FILE_LIMIT, codec_of, open_bytes
 
 ENTRY_POINT_GROUP = "evalkit.formats"
-BUILT_IN = "coco voc yolo cvat labelme label_studio open_images kitti createml box_csv plain_text"
+BUILT_IN = "coco voc yolo cvat labelme label_studio box_csv open_images kitti createml plain_text"
+USUAL = {"json": "coco", "xml": "voc", "txt": "yolo", "yaml": "yolo", "csv": "csv"}
 HEAD_BYTES = 1 << 16
 SAMPLES_PER_SUFFIX = 12
 BROKEN_PLUGIN = Notice(
@@ -22,7 +24,6 @@ BROKEN_PLUGIN = Notice(
 )
 
 _formats: dict[str, Format] = {}
-_built_in: set[str] = set()
 _broken: dict[str, str] = {}
 
 
@@ -30,25 +31,33 @@ def register(format: Format) -> Format:
     """Make a format known to every command and function."""
     if not isinstance(format, Format):
         raise TypeError(f"register takes an evalkit.Format, not {type(format).__name__}")
-    if format.name in _built_in:
+    if any(own.name == format.name and own is not format for own in _built_in()):
         raise ValueError(f"{format.name} is the name of a built-in format")
     _formats[format.name] = format
     return format
 
 
 @cache
+def _built_in() -> list[Format]:
+    modules = (import_module(f"evalkit.formats.{name}") for name in BUILT_IN.split())
+    return [format for module in modules for format in module.FORMATS]
+
+
+@cache
 def _load() -> None:
-    for module in BUILT_IN.split():
-        for format in import_module(f"evalkit.formats.{module}").FORMATS:
-            _built_in.add(register(format).name)
+    for format in _built_in():
+        register(format)
 
     from importlib.metadata import entry_points
 
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
             loaded = entry.load()
-            for format in loaded if isinstance(loaded, list | tuple) else [loaded]:
-                register(format)
+            loaded = loaded() if callable(loaded) else loaded
+            # A module or function may have called `register` itself.
+            if loaded is not None and not isinstance(loaded, ModuleType):
+                for format in loaded if isinstance(loaded, list | tuple) else [loaded]:
+                    register(format)
         except (Exception, SystemExit) as error:
             _broken[entry.name] = f"{type(error).__name__}: {error}"
 
@@ -59,7 +68,7 @@ def registered() -> tuple[Format, ...]:
 
 
 def is_built_in(format: Format) -> bool:
-    return format.name in _built_in
+    return any(own.name == format.name for own in _built_in())
 
 
 def broken_plugins() -> dict[str, str]:
@@ -117,7 +126,7 @@ def recognise(source: Source, option: str) -> Format:
                     found.setdefault(format.name, name)
 
     # A plugin is the more specific claim: it may well be a dialect of a built-in format.
-    chosen = [name for name in found if name not in _built_in] or list(found)
+    chosen = [name for name in found if not is_built_in(_formats[name])] or list(found)
     if len(chosen) == 1:
         return _formats[chosen[0]]
     if chosen:
@@ -130,11 +139,23 @@ def recognise(source: Source, option: str) -> Format:
         raise InputError(f"{source.path}: the file is empty; export it again")
     if suffix_of(source.path) in ("zip", "gz", "tar", "tgz", "7z", "rar"):
         raise InputError(f"{source.path}: this is an archive; unpack it and name the folder")
-    broken = "".join(f"; the plugin {name} failed: {error}" for name, error in _broken.items())
+    broken = "".join(f". The plugin {name} failed: {error}" for name, error in _broken.items())
     raise InputError(
-        f"{source.path}: no labels in a known format; name the format with {option} to see what "
-        f"is wrong with them (`evalkit formats` lists the formats){broken}"
+        f"{source.path}: no labels in a known format{_first_fault(source, by_suffix)}. Name "
+        "the format "
+        f"with {option}; `evalkit formats` lists them{broken}"
     )
+
+
+def _first_fault(source: Source, by_suffix: dict[str, list[str]]) -> str:
+    """What the usual format for these files has against them."""
+    suffix = max(by_suffix, key=lambda suffix: len(by_suffix[suffix]) * (suffix in USUAL))
+    if suffix in USUAL:
+        try:
+            _formats[USUAL[suffix]].read(Source(source.path, source.inputs))
+        except InputError as error:
+            return f". As {USUAL[suffix]}: {error}"
+    return ""
 
 
 def _samples(source: Source, names: list[str]) -> Iterable[tuple[str, Sample]]:

@@ -8,7 +8,7 @@ from evalkit.formats.output import Output, Row, extension, rows_by_image
 from evalkit.formats.registry import sample_of
 from evalkit.formats.source import Source
 from evalkit.progress import track
-from evalkit.text import NUMBER
+from evalkit.text import NUMBERS_OR_NOTHING
 
 NOT_LABELS = ("readme", "license", "licence", "classes", "notes")
 
@@ -36,7 +36,7 @@ def _is_other_text(source: Source, name: str) -> bool:
     if {"ImageSets", "calib"} & set(name.split("/")):  # KITTI's lists and camera matrices
         return True
     usual = base_of(name).lower().split(".")[0] in NOT_LABELS
-    return usual and not sample_of(source.path_of(name)).has(rf"\A\s*\Z|(\s{NUMBER}){{4}}")
+    return usual and not sample_of(source.path_of(name)).has(NUMBERS_OR_NOTHING)
 
 
 def write_rows(

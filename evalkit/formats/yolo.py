@@ -10,7 +10,7 @@ from evalkit.dataset import Boxes, Classes, Dataset, Folder, Images, split_kind,
 from evalkit.errors import InputError
 from evalkit.formats import yolo_rows
 from evalkit.formats.base import Format, Sample
-from evalkit.formats.collector import SHAPES_AS_BOXES
+from evalkit.formats.collector import OTHER_FILES, SHAPES_AS_BOXES
 from evalkit.formats.kitti import is_kitti
 from evalkit.formats.output import Output, extension, partition, rows_by_image
 from evalkit.formats.registry import sample_of
@@ -22,6 +22,7 @@ from evalkit.naming import PathIndex
 from evalkit.notices import Notice
 from evalkit.pictures import list_pictures
 from evalkit.progress import track
+from evalkit.text import NUMBERS_OR_NOTHING
 
 CHARACTERS_PER_BLOCK = 1 << 18
 MISSING_SPLIT = Notice("missing-split", "Splits that the settings name but that are not there")
@@ -52,17 +53,23 @@ def is_yolo(file: Sample) -> bool:
 
 def read_yolo(source: Source) -> Dataset:
     layout = find_layout(source)
-    entries, texts = [], []
+    has_pictures = any(entry.picture for entry in layout.entries)
+    entries, texts, strays = [], [], []
     for entry in track(layout.entries, "Reading label files"):
         with source.reading(entry.label):
-            text = _label_text(source, entry)
-            if text is not None:
-                entries.append(entry)
-                texts.append(yolo_rows.tidy(text))
+            is_alone = entry.label and not entry.picture and source.path != entry.label
+            if is_alone and _is_companion(entry.label):
+                continue
+            if is_alone and has_pictures and not sample_of(entry.label).has(NUMBERS_OR_NOTHING):
+                strays.append(os.path.basename(entry.label))
+                continue
+            texts.append(yolo_rows.tidy(source.text(entry.label)) if entry.label else "")
+            entries.append(entry)
 
     keypoints = layout.keypoints or source.inputs.kpt_shape
     rows = _parse(source, entries, texts, keypoints)
     notices = MISSING_SPLIT.counted(len(layout.missing_splits), layout.missing_splits)
+    notices += OTHER_FILES.counted(len(strays), strays)
     sixth = rows.last[rows.columns == 6]
     if len(sixth) and (sixth == np.trunc(sixth)).all() and sixth.max() > 1:
         notices += TRACK_IDS.counted(len(sixth))
@@ -72,7 +79,6 @@ def read_yolo(source: Source) -> Dataset:
     )
 
     orphans = [row for row, entry in enumerate(entries) if not entry.picture]
-    has_pictures = len(orphans) < len(entries)
     if not has_pictures and source.inputs.images is not None and not source.as_detections:
         entries += _background(entries, os.fspath(source.inputs.images))
     images = _image_table(entries)
@@ -87,16 +93,8 @@ def read_yolo(source: Source) -> Dataset:
     return dataset.with_notices(dataset.notice(SHAPES_AS_BOXES, rows.is_shape))
 
 
-def _label_text(source: Source, entry: Entry) -> str | None:
-    """None for a text file that is no label: a read-me, a list of images or of names."""
-    if not entry.label:
-        return ""
-    if not entry.picture and source.is_folder and _is_other_text(entry.label):
-        return None
-    return source.text(entry.label)
-
-
-def _is_other_text(path: str) -> bool:
+def _is_companion(path: str) -> bool:
+    """Whether a text file without a picture is a read-me, or a list of images or of names."""
     name = os.path.basename(path).lower()
     usual = ("readme", "licen", "note", "class", "label", "name", "predefined", "image", "log")
     if not name.startswith((*usual, "train", "val", "test", "requirements", "default")):
