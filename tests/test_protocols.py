@@ -110,7 +110,7 @@ def test_image_cap_counts_across_classes_and_grows_with_the_objects():
 
 
 def test_worked_example():
-    # Cars rank FP TP FP FP TP over four objects: precision 1/2 at recall 1/4, and 3/6 at 3/4.
+    # docs/worked-example.md derives these.
     truth, found = EXAMPLE / "truth.json", EXAMPLE / "detections.json"
     assert evalkit.evaluate(truth, found).ap == pytest.approx({"person": 0.76, "car": 0.375})
     assert evalkit.evaluate(truth, found, "voc07").ap == pytest.approx(

@@ -17,6 +17,9 @@ Interval: TypeAlias = tuple[float, float]
 
 LEVEL = 0.95
 FEWEST_OBJECTS, FEWEST_IMAGES = 10, 5
+# Interpolated AP flatters a small sample, and a resample, with 63% of its images, a little more.
+# In simulation that extra is about a third of the whole, from 30 images to 500 and 3 classes to 80.
+FLATTERY_PER_BIAS = 3
 FEWEST_RESAMPLES = 20
 RESAMPLES_PER_STEP = 20
 
@@ -146,12 +149,9 @@ def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
         classes.append(ClassInterval(name, ap, low, high, objects, images, too_few[row]))
     overall = None
     if result.map is not None and support.labelled_images > 1:
-        # Interpolation flatters small samples, and the resamples show by how much.
-        reach, bias = errors_to_reach(support.labelled_images) * spread.mean_error, spread.mean_bias
-        overall = (
-            max(result.map - reach - max(bias, 0), 0.0),
-            min(result.map + reach - min(bias, 0), 1.0),
-        )
+        reach = errors_to_reach(support.labelled_images) * spread.mean_error
+        flattery = FLATTERY_PER_BIAS * max(spread.mean_bias, 0)
+        overall = max(result.map - reach - flattery, 0.0), min(result.map + reach, 1.0)
         if not reach:  # all right or all wrong, which no resample changes
             overall = _wilson(result.map, 0, int(support.objects.sum()), support.labelled_images)
     return Intervals(len(resampled), seed, overall, tuple(classes))

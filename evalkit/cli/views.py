@@ -18,7 +18,7 @@ ERROR_NAMES = {
     "loc": "badly placed box",
     "both": "wrong class and place",
     "dupe": "duplicate",
-    "bkg": "nothing there",
+    "bkg": "box on background",
     "miss": "missed outright",
 }
 

@@ -48,6 +48,7 @@ def explained(path: str, data: Buffer, decode: Callable[[Buffer], T]) -> T:
 
 
 def _syntax_fault(path: str, data: Buffer) -> str:
+    str(data, "utf-8")  # the decoder reports text in another encoding as a syntax error
     fault = "JSON is malformed"
     try:
         msgspec.json.decode(data, type=msgspec.Raw)
