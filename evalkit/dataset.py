@@ -1,77 +1,24 @@
-"""The box schema: an image table, a class table and parallel arrays of boxes.
+"""The box schema: an image table, a class table, and boxes that point into both.
 
 It knows no file format. Everything is immutable; a change gives a new value.
 """
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evalkit.arrays import Floats, Ints, Mask, renumbering, run_starts
-from evalkit.geometry import areas, from_xywh, to_xywh
+from evalkit.boxes import Boxes
+from evalkit.geometry import from_xywh
+from evalkit.naming import Id, base_of, id_order, stem_of
 from evalkit.notices import Notice, one_per_kind
 
-Id: TypeAlias = int | str
 Columns: TypeAlias = dict[str, NDArray[Any]]
 
-PICTURE_SUFFIXES = frozenset(
-    [
-        "avif",
-        "bmp",
-        "dcm",
-        "dng",
-        "gif",
-        "heic",
-        "heif",
-        "jfif",
-        "jp2",
-        "jpe",
-        "jpeg",
-        "jpg",
-        "mpo",
-        "pgm",
-        "png",
-        "ppm",
-        "tif",
-        "tiff",
-        "webp",
-    ]
-)
 SWAPPED_CORNERS = Notice("swapped-corners", "Labels with swapped corners, put in order")
-
-
-def stem_of(name: str) -> str:
-    """An image's name without its extension. Other dots stay."""
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot and suffix.lower() in PICTURE_SUFFIXES else name
-
-
-def base_of(name: str) -> str:
-    return name.rpartition("/")[2]
-
-
-def canonical_id(value: float | str) -> Id:
-    """7, 7.0 and "7" are one id. "007" stays text, since it may be a file's stem."""
-    if isinstance(value, int):
-        return value
-    if isinstance(value, str):
-        whole = re.fullmatch(r"\s*(0|-?[1-9][0-9]{0,99})(\.0*)?\s*", value)
-        return int(whole[1]) if whole else value
-    return int(value) if value.is_integer() else str(value)
-
-
-def id_order(value: Id) -> tuple[bool, Id]:
-    return isinstance(value, str), value
-
-
-def split_kind(name: str) -> str:
-    """One spelling for val, valid, Validation and val2017, and likewise for train and test."""
-    known = re.fullmatch(r"(train|val|test)(ing|id|idation)?[-_]?(\d{4})?", name.lower())
-    return known[1] if known else name
 
 
 class Folder(NamedTuple):
@@ -217,129 +164,14 @@ class Classes:
         return len(self.names)
 
     @property
+    def by_position(self) -> bool:
+        """Whether a box's class rests on a numbering, which can be off, and not on a name."""
+        return self.numbering == "index" or not self.named
+
+    @property
     def real_rows(self) -> list[int]:
         """The rows that a model's indices 0, 1, 2, ... stand for."""
         return [row for row in range(len(self)) if row != self.placeholder]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Boxes:
-    image: Ints  # (N,) rows of the image table
-    label: Ints  # (N,) rows of the class table
-    xywh: Floats  # (N, 4) top-left corner, width, height
-    score: Floats  # (N,) NaN where there is none
-    area: Floats  # (N,) as the file states it (a mask's, in COCO), else NaN
-    crowd: Mask  # (N,)
-    difficult: Mask  # (N,)
-    line: Ints  # (N,) in the image's source file, or 0
-
-    @classmethod
-    def of(
-        cls,
-        image: ArrayLike,
-        label: ArrayLike,
-        xywh: ArrayLike,
-        *,
-        score: ArrayLike = np.nan,
-        area: ArrayLike = np.nan,
-        crowd: ArrayLike = False,
-        difficult: ArrayLike = False,
-        line: ArrayLike = 0,
-    ) -> Self:
-        """Build the columns. One value stands for a whole column and takes no memory."""
-        boxes = np.ascontiguousarray(xywh, np.float64).reshape(-1, 4)
-
-        def column(values: ArrayLike, dtype: DTypeLike) -> NDArray[Any]:
-            given = np.asarray(values, dtype)
-            if given.size == 1:  # as np.broadcast_to, which takes longer than a small batch does
-                return np.ndarray(len(boxes), dtype, given, strides=(0,))
-            return given.view()
-
-        return cls(
-            column(image, np.int32),
-            column(label, np.int32),
-            boxes,
-            column(score, np.float64),
-            column(area, np.float64),
-            column(crowd, bool),
-            column(difficult, bool),
-            column(line, np.int32),
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence["Boxes"]) -> Self:
-        def join(columns: list[NDArray[Any]]) -> NDArray[Any]:
-            values = {column[:1].tobytes() for column in columns}
-            if all(map(_is_uniform, columns)) and len(values) == 1:
-                return np.broadcast_to(columns[0][0], sum(map(len, columns)))
-            return np.concatenate(columns)
-
-        parts = [part for part in parts if len(part)] or parts[:1]
-        return cls(*(join([getattr(part, each.name) for part in parts]) for each in fields(cls)))
-
-    def __post_init__(self) -> None:
-        for each in fields(self):
-            column = getattr(self, each.name)
-            if len(column) != len(self.xywh):
-                raise ValueError(f"{each.name} has {len(column)} rows for {len(self.xywh)} boxes")
-            column.flags.writeable = False
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle each column in the narrowest type that loses nothing."""
-        columns = {each.name: _narrowed(getattr(self, each.name)) for each in fields(self)}
-        corners = _narrowed(from_xywh(self.xywh, "xyxy"))  # a model's float32 output is corners
-        if corners.itemsize < 8 and np.array_equal(to_xywh(corners, "xyxy"), self.xywh):
-            return _unpickled, (columns | {"xywh": corners}, "xyxy")
-        return _unpickled, (columns, "xywh")
-
-    def __len__(self) -> int:
-        return len(self.xywh)
-
-    @property
-    def scored(self) -> bool:
-        return not np.isnan(self.score).all()
-
-    @property
-    def object_area(self) -> Floats:
-        """The stated area where there is one, else the box's."""
-        return np.where(np.isnan(self.area), areas(self.xywh), self.area)
-
-    def take(self, rows: Ints) -> Self:
-        def pick(column: NDArray[Any]) -> NDArray[Any]:
-            if _is_uniform(column):
-                return np.broadcast_to(column[0], len(rows))
-            return column.take(rows, axis=0)
-
-        return type(self)(*(pick(getattr(self, each.name)) for each in fields(self)))
-
-    def where(self, keep: Mask) -> Self:
-        return self if keep.all() else self.take(np.flatnonzero(keep))
-
-    def moved(self, *, images: Ints | None = None, labels: Ints | None = None) -> Self:
-        """Give each image row or class row a new number. Boxes sent to -1 are dropped."""
-        boxes = self
-        for name, new in (("image", images), ("label", labels)):
-            if new is not None and (new != np.arange(len(new))).any():
-                column: Any = new.astype(np.int32).take(getattr(boxes, name))
-                boxes = replace(boxes, **{name: column}).where(column >= 0)
-        return boxes
-
-
-def _is_uniform(column: NDArray[Any]) -> bool:
-    return len(column) > 0 and column.strides == (0,)
-
-
-def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
-    if column.ndim == 1 and len(column) and np.array_equal(column[1:], column[:-1], equal_nan=True):
-        return column[:1].copy()
-    kind = np.min_scalar_type(column.max(initial=0)) if column.dtype.kind == "i" else np.float32
-    with np.errstate(over="ignore"):
-        narrow = column.astype(kind)
-    return narrow if narrow.nbytes < column.nbytes and (narrow == column).all() else column
-
-
-def _unpickled(columns: dict[str, Any], layout: str) -> Boxes:
-    return Boxes.of(**columns | {"xywh": to_xywh(columns["xywh"], layout)})
 
 
 @dataclass(frozen=True, eq=False, repr=False)

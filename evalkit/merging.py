@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit.dataset import Boxes, Classes, Dataset, Images, id_order
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset, Images
 from evalkit.errors import InputError
+from evalkit.naming import id_order
 from evalkit.notices import one_per_kind
 from evalkit.pictures import in_unit
 

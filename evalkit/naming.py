@@ -1,9 +1,64 @@
-"""Telling when two names, written by different tools, mean one image."""
+"""Telling when two names or ids, written by different tools, mean the same thing."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
-from evalkit.dataset import base_of
+Id: TypeAlias = int | str
+PICTURE_SUFFIXES = frozenset(
+    [
+        "avif",
+        "bmp",
+        "dcm",
+        "dng",
+        "gif",
+        "heic",
+        "heif",
+        "jfif",
+        "jp2",
+        "jpe",
+        "jpeg",
+        "jpg",
+        "mpo",
+        "pgm",
+        "png",
+        "ppm",
+        "tif",
+        "tiff",
+        "webp",
+    ]
+)
+
+
+def stem_of(name: str) -> str:
+    """An image's name without its extension. Other dots stay."""
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot and suffix.lower() in PICTURE_SUFFIXES else name
+
+
+def base_of(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def canonical_id(value: float | str) -> Id:
+    """7, 7.0 and "7" are one id. "007" stays text, since it may be a file's stem."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value, str):
+        whole = re.fullmatch(r"\s*(0|-?[1-9][0-9]{0,99})(\.0*)?\s*", value)
+        return int(whole[1]) if whole else value
+    return int(value) if value.is_integer() else str(value)
+
+
+def id_order(value: Id) -> tuple[bool, Id]:
+    return isinstance(value, str), value
+
+
+def split_kind(name: str) -> str:
+    """One spelling for val, valid, Validation and val2017, and likewise for train and test."""
+    known = re.fullmatch(r"(train|val|test)(ing|id|idation)?[-_]?(\d{4})?", name.lower())
+    return known[1] if known else name
 
 
 def composed(name: str) -> str:

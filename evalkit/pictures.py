@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from evalkit.arrays import Mask
-from evalkit.dataset import PICTURE_SUFFIXES, Dataset, Folder, Images, base_of, stem_of
+from evalkit.dataset import Dataset, Folder, Images
 from evalkit.errors import InputError, some
 from evalkit.files import list_files, suffix_of
-from evalkit.naming import PathIndex, composed
+from evalkit.naming import PICTURE_SUFFIXES, PathIndex, base_of, composed, stem_of
 from evalkit.progress import track
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import evalkit
 # Data flows down this list, and imports point up it.
 LAYERS = [
     "errors notices progress parallel helpers tables options text files placing",
-    "arrays geometry dataset naming pictures merging",
+    "arrays geometry boxes dataset naming pictures merging",
     "formats",
     "pairing",
     "conversion",

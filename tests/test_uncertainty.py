@@ -35,7 +35,9 @@ def test_a_resample_equals_evaluating_the_resampled_dataset(protocol, seed):
 
 
 def test_a_class_that_vanishes_does_not_move_the_mean():
-    spread = Spread.of(np.array([[0.9, 0.1], [0.9, np.nan]] * 10), np.array([0.9, 0.1]))
+    spread = Spread.of(
+        np.array([[0.9, 0.1], [0.9, np.nan]] * 10), np.array([0.9, 0.1]), np.array([50, 1])
+    )
     assert (spread.mean_error, spread.mean_bias) == pytest.approx((0, 0))
 
 

@@ -110,7 +110,7 @@ def comparison(
         raise InputError(
             f"{old.truth.origin}: has no objects to count, so there is nothing to compare"
         )
-    spread, support = Spread.of(changes, new.class_ap - old.class_ap), Support.of(old)
+    spread, support = Spread.of(changes, new.class_ap - old.class_ap, old.objects), Support.of(old)
     delta = new.map - old.map
     interval = _around(delta, spread.mean_error, support.labelled_images, rivals)
 

@@ -11,10 +11,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evalkit.dataset import Dataset, Images, split_kind
+from evalkit.dataset import Dataset, Images
 from evalkit.errors import InputError
 from evalkit.geometry import from_xywh, overlapping
-from evalkit.pairing.classes import folded
+from evalkit.naming import split_kind
+from evalkit.pairing.class_table import folded
 from evalkit.parallel import in_threads
 from evalkit.pictures import Picture, open_picture, upright_size
 from evalkit.progress import track

@@ -20,6 +20,7 @@ FEWEST_OBJECTS, FEWEST_IMAGES = 10, 5
 # Interpolated AP flatters a small sample, and a resample, with 63% of its images, a little more.
 # In simulation that extra is about a third of the whole, from 30 images to 500 and 3 classes to 80.
 FLATTERY_PER_BIAS = 3
+SMALL_CLASS = 30  # objects
 FEWEST_RESAMPLES = 20
 RESAMPLES_PER_STEP = 20
 
@@ -84,7 +85,7 @@ class Spread:
     mean_bias: float
 
     @classmethod
-    def of(cls, resampled: Floats, estimate: Floats) -> Self:
+    def of(cls, resampled: Floats, estimate: Floats, objects: Ints) -> Self:
         # A class that vanishes from a resample stays in the mean at its usual value. Leaving it
         # out would move the mean by how good the class is, which says nothing about the model.
         present = ~np.isnan(resampled)
@@ -95,7 +96,14 @@ class Spread:
         if not scored.any():
             return cls(class_error, 0.0, 0.0)
         bias = float(np.nan_to_num(usual - estimate)[scored].mean())
-        return cls(class_error, float(moves[:, scored].mean(axis=1).std(ddof=1)), bias)
+        # Three objects that are all found never vary in a resample, though the next three would.
+        # So a small class is taken to vary at least as much per object as the classes do together.
+        count, own = objects[scored], class_error[scored] ** 2
+        typical = (own * count**2).sum() / count.sum() / count
+        unseen = np.maximum(typical - own, 0)[count < SMALL_CLASS].sum() / len(count) ** 2
+        return cls(
+            class_error, float(np.sqrt(moves[:, scored].mean(axis=1).var(ddof=1) + unseen)), bias
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +147,7 @@ def errors_to_reach(images: int, comparisons: int = 1) -> float:
 
 
 def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
-    spread, support = Spread.of(resampled, result.class_ap), Support.of(result)
+    spread, support = Spread.of(resampled, result.class_ap, result.objects), Support.of(result)
     too_few, classes = support.too_few.tolist(), []
     for row, (name, ap) in enumerate(result.ap.items()):
         objects, images = int(support.objects[row]), int(support.images[row])
@@ -152,7 +160,7 @@ def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
         reach = errors_to_reach(support.labelled_images) * spread.mean_error
         flattery = FLATTERY_PER_BIAS * max(spread.mean_bias, 0)
         overall = max(result.map - reach - flattery, 0.0), min(result.map + reach, 1.0)
-        if not reach:  # all right or all wrong, which no resample changes
+        if reach < 1e-9:  # all right or all wrong, which no resample changes
             overall = _wilson(result.map, 0, int(support.objects.sum()), support.labelled_images)
     return Intervals(len(resampled), seed, overall, tuple(classes))
 

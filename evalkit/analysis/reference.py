@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalkit.arrays import stable_order, totals_before
-from evalkit.dataset import Boxes
+from evalkit.boxes import Boxes
 from evalkit.pairing import Pair
 from evalkit.progress import track
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from evalkit.analysis.thresholds import OperatingPoint, Verdicts
 from evalkit.arrays import mean_of_defined
-from evalkit.dataset import Images, stem_of
+from evalkit.dataset import Images
 from evalkit.errors import InputError, some
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
@@ -17,7 +17,7 @@ from evalkit.evaluation.reweighting import Reweighting
 from evalkit.evaluation.scoring import score
 from evalkit.formats.sheets import read_rows
 from evalkit.geometry import areas
-from evalkit.naming import PathIndex
+from evalkit.naming import PathIndex, stem_of
 from evalkit.notices import Notice
 from evalkit.options import PathLike
 from evalkit.progress import track

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit.dataset import Classes, Dataset, base_of, split_kind
+from evalkit.dataset import Classes, Dataset
 from evalkit.errors import InputError, some
 from evalkit.formats.class_names import CLASSES_SKIPPED
 from evalkit.geometry import from_xywh, to_xywh
+from evalkit.naming import base_of, split_kind
 from evalkit.notices import Notice
-from evalkit.pairing.classes import ClassJoin, Reading, used_rows
+from evalkit.pairing.class_table import ClassJoin
+from evalkit.pairing.classes import Reading, used_rows
 from evalkit.pictures import in_unit
 
 DROPPED = Notice("classes-dropped", "Boxes dropped with their class, as asked")

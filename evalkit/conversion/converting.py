@@ -16,8 +16,9 @@ from evalkit.formats.reading import Data, load, several
 from evalkit.merging import merge
 from evalkit.options import Inputs, PathLike
 from evalkit.pairing import read_pairs
-from evalkit.pairing.classes import ONLY_DETECTED, with_settled_names
-from evalkit.pairing.joining import with_default_score
+from evalkit.pairing.class_table import ONLY_DETECTED
+from evalkit.pairing.classes import with_settled_names
+from evalkit.pairing.scores import with_default_score
 
 
 def convert(

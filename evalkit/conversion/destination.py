@@ -4,12 +4,14 @@ import filecmp
 import os
 from fnmatch import fnmatchcase
 
-from evalkit.dataset import PICTURE_SUFFIXES, Dataset
+from evalkit.dataset import Dataset
 from evalkit.errors import InputError
 from evalkit.files import list_files, suffix_of
 from evalkit.formats.base import Format
 from evalkit.formats.output import Output
-from evalkit.formats.registry import claims, sample_of
+from evalkit.formats.registry import claims
+from evalkit.formats.sample import sample_of
+from evalkit.naming import PICTURE_SUFFIXES
 from evalkit.notices import Notice
 from evalkit.placing import place, place_one, refuse_if_source
 

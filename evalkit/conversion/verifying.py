@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from evalkit.arrays import stable_order
-from evalkit.dataset import Dataset, base_of
+from evalkit.dataset import Dataset
 from evalkit.errors import InputError
 from evalkit.formats.base import Format
 from evalkit.formats.output import Output
 from evalkit.formats.reading import load
+from evalkit.naming import base_of
 from evalkit.options import Inputs
 
 # Far inside 0.01 px, on images of any size.

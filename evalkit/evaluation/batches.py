@@ -5,12 +5,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from evalkit.dataset import Boxes, Id, canonical_id
+from evalkit.boxes import Boxes
 from evalkit.errors import InputError
 from evalkit.formats.class_names import MOST_CLASSES
 from evalkit.formats.memory import as_array
 from evalkit.formats.reading import LARGEST_COORDINATE
 from evalkit.geometry import to_xywh
+from evalkit.naming import Id, canonical_id
 
 Batch: TypeAlias = Sequence[Mapping[str, Any]]
 

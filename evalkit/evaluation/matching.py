@@ -21,7 +21,7 @@ from evalkit.arrays import (
     run_starts,
     stable_order,
 )
-from evalkit.dataset import Boxes
+from evalkit.boxes import Boxes
 from evalkit.evaluation.protocols import Protocol
 from evalkit.geometry import BestOverlaps, Overlaps, overlapping
 

@@ -17,7 +17,8 @@ from evalkit.arrays import (
     renumbering,
     stable_order,
 )
-from evalkit.dataset import Boxes, Classes, Dataset
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset
 from evalkit.errors import InputError, some
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches, counted_objects, match, shards

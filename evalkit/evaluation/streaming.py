@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from evalkit.arrays import Ints, distinct, renumbering, totals_before
-from evalkit.dataset import Boxes, Classes, Dataset, Id, Images, canonical_id, id_order
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset, Images
 from evalkit.errors import InputError, some
 from evalkit.evaluation.batches import Batch, boxes_of, id_of
 from evalkit.evaluation.matching import Matches
@@ -19,6 +20,7 @@ from evalkit.formats.memory import Names
 from evalkit.formats.reading import Data
 from evalkit.geometry import to_xywh
 from evalkit.merging import merge
+from evalkit.naming import Id, canonical_id, id_order
 from evalkit.options import Inputs
 from evalkit.pairing import Pair, read_pairs
 from evalkit.pairing.joining import with_inverted_noticed

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evalkit.arrays import BLOCK, Floats, Ints, Mask, blocks_of, rank_by_score, totals_before
-from evalkit.dataset import Boxes
+from evalkit.boxes import Boxes
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol

@@ -1,20 +1,22 @@
 """A CSV with a row per box, in TensorFlow's and Roboflow's columns."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from evalkit.dataset import Dataset, stem_of
-from evalkit.formats.base import Format, Sample
+from evalkit.dataset import Dataset
+from evalkit.formats.base import Format
 from evalkit.formats.collector import Collector
 from evalkit.formats.output import Output, rows_by_image, size_of
-from evalkit.formats.registry import sample_of
-from evalkit.formats.sheets import Sheet, find_header
+from evalkit.formats.sheet_files import CORNERS, has_columns, read_sheets
+from evalkit.formats.sheets import Sheet
 from evalkit.formats.source import Source
 from evalkit.geometry import from_xywh
+from evalkit.naming import stem_of
 from evalkit.notices import Notice
 from evalkit.tables import csv_text
-from evalkit.text import DATASET_FILE_LIMIT, flag
+from evalkit.text import flag
 
 COLUMNS = {
     "image": "filename file image imagename imagepath path imageid",
@@ -30,26 +32,12 @@ COLUMNS = {
     "difficult": "difficult",
     "split": "split subset",
 }
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
-REQUIRED = ("image", "class", *CORNERS)
 IN_FRACTIONS = Notice("csv-fractions", "Boxes read as fractions, since no coordinate passes 1")
-
-
-def is_box_csv(file: Sample) -> bool:
-    return find_header(file.head, COLUMNS, REQUIRED) is not None
 
 
 def read_box_csv(source: Source) -> Dataset:
     collector = Collector(source)
-    for path in source.paths("csv", "tsv"):
-        if source.is_folder and not is_box_csv(sample_of(path)):
-            continue
-        with source.reading(path):
-            sheet = Sheet(path, source.text(path, DATASET_FILE_LIMIT), COLUMNS, REQUIRED)
-            split = source.split_named_by(path)
-            for line, cells in sheet:
-                with source.reading(f"{path}:{line}"):
-                    _read_row(sheet, line, cells, cells.get("split") or split, collector)
+    read_sheets(source, COLUMNS, partial(_add, collector))
     dataset = collector.dataset()
     corners = from_xywh(dataset.boxes.xywh, "xyxy")
     if len(corners) and np.abs(corners).max() < 1.1 and (corners % 1).any():
@@ -57,9 +45,8 @@ def read_box_csv(source: Source) -> Dataset:
     return dataset
 
 
-def _read_row(
-    sheet: Sheet, line: int, cells: dict[str, str], split: str, collector: Collector
-) -> None:
+def _add(collector: Collector, sheet: Sheet, line: int, cells: dict[str, str]) -> None:
+    split = cells["split"]
     width, height = (sheet.number(cells, s) if cells.get(s) else 0 for s in ("width", "height"))
     is_picture = width or stem_of(cells["image"]) != cells["image"]
     if is_picture and not any(cells[name] for name in ("class", *CORNERS)):  # it has no objects
@@ -97,7 +84,7 @@ FORMATS = [
         "csv",
         "A CSV of boxes: filename, width, height, class, xmin, ymin, xmax, ymax",
         ("csv", "tsv"),
-        is_box_csv,
+        partial(has_columns, COLUMNS),
         read_box_csv,
         write_box_csv,
         holds=("scores", "crowd", "difficult", "spaces", "overhang"),

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.dataset import Classes, Dataset, canonical_id
+from evalkit.dataset import Classes, Dataset
 from evalkit.errors import InputError
 from evalkit.files import suffix_of
 from evalkit.formats.sheets import read_rows
 from evalkit.formats.source import Source
+from evalkit.naming import canonical_id
 from evalkit.notices import Notice
 from evalkit.options import PathLike
 from evalkit.text import SETTINGS_FILE_LIMIT, read_text

@@ -13,7 +13,7 @@ import numpy as np
 
 from evalkit.dataset import Dataset
 from evalkit.errors import InputError, some
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.coco_records import (
     Decoder,
     Records,
@@ -22,7 +22,7 @@ from evalkit.formats.coco_sharing import results_span, shared_decoding
 from evalkit.formats.coco_tables import Document, dataset_of
 from evalkit.formats.coco_writer import write_coco
 from evalkit.formats.json_files import Buffer, decoded, explained
-from evalkit.formats.registry import HEAD_BYTES, sample_of
+from evalkit.formats.sample import HEAD_BYTES, Sample
 from evalkit.formats.source import Source, folders_near
 from evalkit.merging import merge
 
@@ -37,11 +37,9 @@ def is_coco(file: Sample) -> bool:
 
 
 def read_coco(source: Source) -> Dataset:
-    paths = source.paths("json")
-    if source.is_folder:
-        # COCO's own folder also holds captions and keypoints, for the same images.
-        named = [path for path in paths if os.path.basename(path).startswith("instances_")]
-        paths = [path for path in named or paths if is_coco(sample_of(path))]
+    paths = source.paths("json", like=is_coco)
+    # COCO's own folder also holds captions and keypoints, for the same images.
+    paths = [path for path in paths if os.path.basename(path).startswith("instances_")] or paths
     parts = []
     for path in paths:
         with source.reading(path):

@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from evalkit.arrays import Ints
-from evalkit.dataset import Boxes, Classes, Dataset, Id, Images, base_of, canonical_id, id_order
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset, Images
 from evalkit.errors import InputError, some
 from evalkit.formats.class_names import CLASSES_SKIPPED
 from evalkit.formats.coco_records import (
@@ -18,6 +19,7 @@ from evalkit.formats.coco_records import (
 )
 from evalkit.formats.collector import BESIDES_BOXES
 from evalkit.formats.source import Source
+from evalkit.naming import Id, base_of, canonical_id, id_order
 from evalkit.notices import Notice
 
 LICENCES = Notice("licences", "Image licences, which are not carried over", "They still apply")

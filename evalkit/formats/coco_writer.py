@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from evalkit.arrays import renumbering
-from evalkit.dataset import Dataset, Id
+from evalkit.dataset import Dataset
 from evalkit.formats.json_files import json_text
 from evalkit.formats.output import Output, extension, partition, size_of, tidy_numbers
+from evalkit.naming import Id
 from evalkit.notices import Notice
 
 RECORDS_PER_BLOCK = 1 << 14

@@ -9,9 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evalkit.dataset import Boxes, Classes, Dataset, Folder, Images, stem_of
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset, Folder, Images
 from evalkit.formats.source import LabelFile, Source, folders_near
 from evalkit.geometry import to_xywh
+from evalkit.naming import stem_of
 from evalkit.notices import MOST_EXAMPLES, Notice
 
 SHAPES_AS_BOXES = Notice(

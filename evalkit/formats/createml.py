@@ -3,11 +3,11 @@
 import msgspec
 
 from evalkit.dataset import Dataset
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.collector import Collector
 from evalkit.formats.json_files import json_text, read_json
 from evalkit.formats.output import Output, rows_by_image
-from evalkit.formats.registry import sample_of
+from evalkit.formats.sample import Sample
 from evalkit.formats.source import Source
 
 
@@ -38,9 +38,7 @@ def is_createml(file: Sample) -> bool:
 
 def read_createml(source: Source) -> Dataset:
     collector = Collector(source)
-    for path in source.paths("json"):
-        if source.is_folder and not is_createml(sample_of(path)):
-            continue
+    for path in source.paths("json", like=is_createml):
         with source.reading(path):
             for page in read_json(path, source.inputs.encoding, list[Page]):
                 name = page.image or page.imagefilename

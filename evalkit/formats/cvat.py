@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from evalkit.dataset import Dataset
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.collector import ATTRIBUTES, SHAPES_LEFT_OUT, Collector, turned
 from evalkit.formats.output import Output, rows_by_image, size_of
-from evalkit.formats.registry import sample_of
+from evalkit.formats.sample import Sample
 from evalkit.formats.source import Source
 from evalkit.formats.xml_files import Element, escaped, read_xml
 from evalkit.text import DATASET_FILE_LIMIT, flag, number
@@ -18,9 +18,7 @@ def is_cvat(file: Sample) -> bool:
 
 def read_cvat(source: Source) -> Dataset:
     collector = Collector(source)
-    for path in source.paths("xml"):
-        if source.is_folder and not is_cvat(sample_of(path)):
-            continue
+    for path in source.paths("xml", like=is_cvat):
         with source.reading(path):
             root = read_xml(path, source.inputs.encoding, DATASET_FILE_LIMIT)
             if root.tag != "annotations" or root.find("track") is not None:

@@ -3,10 +3,11 @@
 import re
 from functools import partial
 
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.collector import ATTRIBUTES, Collector
 from evalkit.formats.output import Row
 from evalkit.formats.row_files import read_rows, write_rows
+from evalkit.formats.sample import Sample
 from evalkit.notices import Notice
 from evalkit.text import NUMBER, number
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
-from evalkit.dataset import Dataset, base_of, stem_of
-from evalkit.formats.base import Format, Sample
+from evalkit.dataset import Dataset
+from evalkit.formats.base import Format
 from evalkit.formats.collector import SHAPES_LEFT_OUT, Collector, turned
 from evalkit.formats.json_files import json_text, read_json
 from evalkit.formats.output import Output, rows_by_image, size_of
-from evalkit.formats.registry import sample_of
+from evalkit.formats.sample import Sample
 from evalkit.formats.source import Source
+from evalkit.naming import base_of, stem_of
 from evalkit.notices import Notice
 
 OTHER_VERSIONS = Notice(
@@ -66,9 +67,7 @@ def is_label_studio(file: Sample) -> bool:
 
 def read_label_studio(source: Source) -> Dataset:
     collector = Collector(source)
-    for path in source.paths("json"):
-        if source.is_folder and not is_label_studio(sample_of(path)):
-            continue
+    for path in source.paths("json", like=is_label_studio):
         with source.reading(path):
             tasks = read_json(path, source.inputs.encoding, list[Task])
             labels = [

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from evalkit.dataset import Dataset, base_of
-from evalkit.formats.base import Format, Sample
+from evalkit.dataset import Dataset
+from evalkit.formats.base import Format
 from evalkit.formats.collector import (
     ATTRIBUTES,
     OTHER_FILES,
@@ -17,7 +17,9 @@ from evalkit.formats.collector import (
 )
 from evalkit.formats.json_files import json_text, read_json
 from evalkit.formats.output import Output, extension, rows_by_image, size_of
+from evalkit.formats.sample import Sample
 from evalkit.formats.source import Source
+from evalkit.naming import base_of
 from evalkit.progress import track
 from evalkit.text import flag
 

@@ -6,11 +6,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evalkit.dataset import Boxes, Classes, Dataset, Id, Images, canonical_id, id_order
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset, Images
 from evalkit.errors import InputError, some
 from evalkit.formats.reading import checked
 from evalkit.formats.source import Source
 from evalkit.geometry import to_xywh
+from evalkit.naming import Id, canonical_id, id_order
 
 Names: TypeAlias = Sequence[str] | Mapping[int, str]
 

@@ -2,64 +2,57 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from evalkit.dataset import Dataset, stem_of
+from evalkit.dataset import Dataset
 from evalkit.files import list_files
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.class_names import read_class_codes
 from evalkit.formats.collector import ATTRIBUTES, Collector
 from evalkit.formats.output import Output, rows_by_image
-from evalkit.formats.registry import sample_of
-from evalkit.formats.sheets import Sheet, find_header
+from evalkit.formats.sheet_files import CORNERS, has_columns, read_sheets
+from evalkit.formats.sheets import Sheet
 from evalkit.formats.source import Source
+from evalkit.naming import stem_of
 from evalkit.tables import csv_text
-from evalkit.text import DATASET_FILE_LIMIT, flag
+from evalkit.text import flag
 
-CORNERS = ("xmin", "ymin", "xmax", "ymax")
 MARKS = ("isoccluded", "istruncated", "isdepiction", "isinside")
 COLUMNS = {"image": "imageid", "class": "labelname", "score": "score confidence"} | {
     name: name for name in (*CORNERS, *MARKS, "isgroupof")
 }
-REQUIRED = ("image", "class", *CORNERS)
 HEADER = (
     "ImageID Source LabelName Confidence XMin XMax YMin YMax "
     "IsOccluded IsTruncated IsGroupOf IsDepiction IsInside"
 )
 
 
-def is_open_images(file: Sample) -> bool:
-    return find_header(file.head, COLUMNS, REQUIRED) is not None
-
-
 def read_open_images(source: Source) -> Dataset:
-    collector, names = Collector(source), _class_descriptions(source)
-    for path in source.paths("csv"):
-        if source.is_folder and not is_open_images(sample_of(path)):
-            continue
-        with source.reading(path):
-            sheet = Sheet(path, source.text(path, DATASET_FILE_LIMIT), COLUMNS, REQUIRED)
-            split = source.split_named_by(path)
-            for line, cells in sheet:
-                with source.reading(f"{path}:{line}"):
-                    corners = [sheet.number(cells, corner) for corner in CORNERS]
-                    if min(corners[2:]) > 2:
-                        raise ValueError(
-                            "these look like pixels; Open Images has fractions from 0 to 1"
-                        )
-                    image = collector.image(cells["image"], file=path, split=split)
-                    score = sheet.number(cells, "score") if cells.get("score") else None
-                    crowd = flag(cells.get("isgroupof"), "IsGroupOf")
-                    name = names.get(cells["class"], cells["class"])
-                    collector.box(image, name, corners, score, crowd=crowd, line=line)
-                    if "1" in map(cells.get, MARKS):
-                        collector.count(ATTRIBUTES, image)
+    collector = Collector(source)
+    read_sheets(source, COLUMNS, partial(_add, collector, _class_descriptions(source)))
     dataset = collector.dataset(unit="fractions")
     if (dataset.boxes.score == 1).all() and not source.as_detections:  # as every label has
         unscored = replace(dataset.boxes, score=np.full(len(dataset.boxes), np.nan))
         return replace(dataset, boxes=unscored)
     return dataset
+
+
+def _add(
+    collector: Collector, names: dict[str, str], sheet: Sheet, line: int, cells: dict[str, str]
+) -> None:
+    corners = [sheet.number(cells, corner) for corner in CORNERS]
+    if min(corners[2:]) > 2:
+        raise ValueError("these look like pixels; Open Images has fractions from 0 to 1")
+    image = collector.image(cells["image"], file=sheet.path, split=cells["split"])
+    score = sheet.number(cells, "score") if cells.get("score") else None
+    crowd = flag(cells.get("isgroupof"), "IsGroupOf")
+    collector.box(
+        image, names.get(cells["class"], cells["class"]), corners, score, crowd=crowd, line=line
+    )
+    if "1" in map(cells.get, MARKS):
+        collector.count(ATTRIBUTES, image)
 
 
 def _class_descriptions(source: Source) -> dict[str, str]:
@@ -92,7 +85,7 @@ FORMATS = [
         "openimages",
         "Open Images CSV",
         ("csv",),
-        is_open_images,
+        partial(has_columns, COLUMNS),
         read_open_images,
         write_open_images,
         holds=("scores", "crowd", "spaces", "overhang"),

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalkit.arrays import stable_order, totals_before
-from evalkit.dataset import Dataset, Images, base_of, split_kind
+from evalkit.dataset import Dataset, Images
 from evalkit.errors import InputError
 from evalkit.formats.source import is_layout_folder
 from evalkit.geometry import from_xywh
-from evalkit.naming import composed
+from evalkit.naming import base_of, composed, split_kind
 from evalkit.notices import Notice
 from evalkit.pictures import PIXEL_DECIMALS
 from evalkit.progress import track

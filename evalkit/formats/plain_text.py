@@ -7,11 +7,12 @@ asked.
 import re
 from functools import partial
 
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.collector import Collector
 from evalkit.formats.output import Row
 from evalkit.formats.row_files import read_rows, write_rows
-from evalkit.formats.voc import RESULT_FILE
+from evalkit.formats.sample import Sample
+from evalkit.formats.voc_devkit import RESULT_FILE
 from evalkit.text import NUMBER, number
 
 _ROW = re.compile(rf"(?!{NUMBER}[\s,;])\S+(\s+{NUMBER}){{4,5}}(\s+difficult)?\s*")

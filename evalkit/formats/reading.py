@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from evalkit.dataset import Dataset, Folder, split_kind
+from evalkit.dataset import Dataset, Folder
 from evalkit.errors import InputError
 from evalkit.formats import registry
 from evalkit.formats.class_names import with_names
 from evalkit.formats.source import Source
+from evalkit.naming import split_kind
 from evalkit.notices import Notice
 from evalkit.options import Inputs, PathLike
 from evalkit.pictures import locate

@@ -1,23 +1,21 @@
 """The known formats, and telling which one a file or folder is in."""
 
-import os
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from evalkit.dataset import PICTURE_SUFFIXES, base_of
 from evalkit.errors import InputError, some
 from evalkit.files import suffix_of
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
+from evalkit.formats.sample import Sample, sample_of
 from evalkit.formats.source import Source, labels_for
+from evalkit.naming import PICTURE_SUFFIXES
 from evalkit.notices import Notice
-from evalkit.text import DATASET_FILE_LIMIT, codec_of, open_bytes
 
 ENTRY_POINT_GROUP = "evalkit.formats"
 BUILT_IN = "coco voc yolo cvat labelme label_studio box_csv open_images kitti createml plain_text"
 USUAL = {"json": "coco", "xml": "voc", "txt": "yolo", "yaml": "yolo", "csv": "csv"}
-HEAD_BYTES = 1 << 16
 SAMPLES_PER_SUFFIX = 12
 BROKEN_PLUGIN = Notice(
     "broken-plugin", "Format plugins that failed", "The other formats still work"
@@ -87,12 +85,6 @@ def format_named(name: str) -> Format:
         broken = f" (its plugin failed: {_broken[name]})" if name in _broken else ""
         raise InputError(f"unknown format {name!r}{broken}; use one of {', '.join(_formats)}")
     return _formats[name]
-
-
-def sample_of(path: str, encoding: str | None = None) -> Sample:
-    head = open_bytes(path, DATASET_FILE_LIMIT)[:HEAD_BYTES]
-    name = base_of(path.replace(os.sep, "/")).lower()
-    return Sample(name, head.decode(codec_of(head, encoding), "replace"))
 
 
 def claims(format: Format, sample: Sample) -> bool:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from evalkit.dataset import Dataset, base_of
+from evalkit.dataset import Dataset
 from evalkit.formats.collector import Collector
 from evalkit.formats.output import Output, Row, extension, rows_by_image
-from evalkit.formats.registry import sample_of
+from evalkit.formats.sample import sample_of
 from evalkit.formats.source import Source
+from evalkit.naming import base_of
 from evalkit.progress import track
 from evalkit.text import NUMBERS_OR_NOTHING
 

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from evalkit.dataset import Folder, split_kind
+from evalkit.dataset import Folder
 from evalkit.errors import InputError
 from evalkit.files import list_files, suffix_of
+from evalkit.formats.sample import Sample, sample_of
+from evalkit.naming import split_kind
 from evalkit.options import Inputs
 from evalkit.text import IMAGE_FILE_LIMIT, read_text
 
@@ -54,8 +56,11 @@ class Source:
         """The folder's files with these extensions, or the one file that the user named."""
         return [n for n in self.listing if not self.is_folder or suffix_of(n) in suffixes]
 
-    def paths(self, *suffixes: str) -> list[str]:
+    def paths(self, *suffixes: str, like: Callable[[Sample], bool] | None = None) -> list[str]:
+        """The same as paths. In a folder, `like` tells this format's files from others."""
         paths = [self.path_of(name) for name in self.names(*suffixes)]
+        if like and self.is_folder:
+            paths = [path for path in paths if like(sample_of(path, self.inputs.encoding))]
         self.used += paths
         return paths
 

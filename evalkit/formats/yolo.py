@@ -6,19 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from evalkit.arrays import cut_by_cost
-from evalkit.dataset import Boxes, Classes, Dataset, Folder, Images, split_kind, stem_of
-from evalkit.errors import InputError
+from evalkit.boxes import Boxes
+from evalkit.dataset import Classes, Dataset, Folder, Images
 from evalkit.formats import yolo_rows
-from evalkit.formats.base import Format, Sample
+from evalkit.formats.base import Format
 from evalkit.formats.collector import OTHER_FILES, SHAPES_AS_BOXES
 from evalkit.formats.kitti import is_kitti
-from evalkit.formats.output import Output, extension, partition, rows_by_image
-from evalkit.formats.registry import sample_of
+from evalkit.formats.sample import Sample, sample_of
 from evalkit.formats.source import Source
-from evalkit.formats.yolo_layout import Entry, find_layout, is_image_list, is_settings
+from evalkit.formats.yolo_layout import Entry, find_entries, is_image_list
 from evalkit.formats.yolo_rows import Rows, looks_like_row
+from evalkit.formats.yolo_settings import find_settings, is_settings
+from evalkit.formats.yolo_writer import write_yolo
 from evalkit.geometry import to_xywh
-from evalkit.naming import PathIndex
+from evalkit.naming import PathIndex, stem_of
 from evalkit.notices import Notice
 from evalkit.pictures import list_pictures
 from evalkit.progress import track
@@ -32,16 +33,6 @@ ORPHANS = Notice(
     "Label files without a picture, which a trainer would skip",
     "To skip them here too, pass --missing-images skip",
 )
-NO_VALIDATION = Notice(
-    "no-validation-split",
-    "Images that data.yaml names for both training and validation",
-    "Hold some out with --val-fraction",
-)
-NO_PICTURES = Notice(
-    "no-pictures",
-    "Images whose pictures a trainer will need in images/",
-    "Add them with --pictures copy or --pictures link",
-)
 
 
 def is_yolo(file: Sample) -> bool:
@@ -52,10 +43,11 @@ def is_yolo(file: Sample) -> bool:
 
 
 def read_yolo(source: Source) -> Dataset:
-    layout = find_layout(source)
-    has_pictures = any(entry.picture for entry in layout.entries)
+    settings = find_settings(source)
+    found, missing_splits = find_entries(source, settings)
+    has_pictures = any(entry.picture for entry in found)
     entries, texts, strays = [], [], []
-    for entry in track(layout.entries, "Reading label files"):
+    for entry in track(found, "Reading label files"):
         with source.reading(entry.label):
             is_alone = entry.label and not entry.picture and source.path != entry.label
             if is_alone and _is_companion(entry.label):
@@ -66,9 +58,9 @@ def read_yolo(source: Source) -> Dataset:
             texts.append(yolo_rows.tidy(source.text(entry.label)) if entry.label else "")
             entries.append(entry)
 
-    keypoints = layout.keypoints or source.inputs.kpt_shape
+    keypoints = settings.keypoints or source.inputs.kpt_shape
     rows = _parse(source, entries, texts, keypoints)
-    notices = MISSING_SPLIT.counted(len(layout.missing_splits), layout.missing_splits)
+    notices = MISSING_SPLIT.counted(len(missing_splits), missing_splits)
     notices += OTHER_FILES.counted(len(strays), strays)
     sixth = rows.last[rows.columns == 6]
     if len(sixth) and (sixth == np.trunc(sixth)).all() and sixth.max() > 1:
@@ -85,8 +77,8 @@ def read_yolo(source: Source) -> Dataset:
     if has_pictures and not boxes.scored and source.inputs.missing_images == "keep":
         notices += ORPHANS.counted(len(orphans), images.examples(orphans))
 
-    count = max(layout.classes, rows.label.max(initial=-1) + 1)
-    classes = replace(Classes.bare(range(count), "index"), offered=layout.names)
+    count = max(settings.classes, rows.label.max(initial=-1) + 1)
+    classes = replace(Classes.bare(range(count), "index"), offered=settings.names)
     dataset = Dataset(
         images, classes, boxes, "fractions", notices, layout="cxcywh", keypoints=keypoints
     )
@@ -151,50 +143,6 @@ def _image_table(entries: list[Entry]) -> Images:
         sources=[entry.label for entry in entries],
         folders=[folders[entry.folder] for entry in entries],
     )
-
-
-def write_yolo(dataset: Dataset, output: Output) -> None:
-    import yaml
-
-    images, classes = dataset.images, dataset.classes
-    if classes.numbering == "id" and not classes.named:
-        raise InputError(f"{dataset.origin}: its classes are only ids; name them with --names")
-    index = {row: at for at, row in enumerate(classes.real_rows)}
-    rows = rows_by_image(dataset, "cxcywh")
-    unsplit = "unsplit" if images.splits else "train"
-    folders = {name or unsplit: members for name, members in partition(images).items()}
-    for folder, members in folders.items():
-        output.make_folder(f"images/{folder}")
-        stems = list(zip(members, output.file_stems(images, members), strict=True))
-        for image, stem in track(stems, "Writing"):
-            lines = [
-                f"{index[label]} {x} {y} {w} {h}{'' if score is None else f' {score}'}\n"
-                for label, _, (x, y, w, h), score, _, _ in rows[image]
-            ]
-            output.write("".join(lines), f"labels/{folder}/{stem}.txt")
-            output.pictures[f"images/{folder}/{stem}{extension(images, image)}"] = image
-
-    places: dict[str, list[str]] = {}
-    for name, in_split in [*images.splits.items(), (unsplit, np.array(folders.get(unsplit, [])))]:
-        for folder, members in folders.items():
-            if members[0] in in_split and f"images/{folder}" not in places.get(
-                split_kind(name), []
-            ):
-                places.setdefault(split_kind(name), []).append(f"images/{folder}")
-    stand_in = places.get("train") or places.get("val") or next(iter(places.values()), ["images"])
-    if not dataset.boxes.scored:
-        shared = not {"train", "val"} <= set(places)
-        count = sum(len(folders.get(place[len("images/") :], ())) for place in stand_in)
-        output.notices += NO_VALIDATION.counted(count * shared)
-        output.notices += NO_PICTURES.counted(len(images) * (not output.with_pictures))
-    settings: dict[str, object] = {
-        key: paths[0] if len(paths) == 1 else list(paths)
-        for key, paths in ({"train": stand_in, "val": stand_in} | places).items()
-    }
-    settings["nc"] = len(index)
-    if classes.named:
-        settings["names"] = {at: classes.names[row] for row, at in index.items()}
-    output.write(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "data.yaml")
 
 
 FORMATS = [

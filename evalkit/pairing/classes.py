@@ -1,34 +1,20 @@
-"""Which ground-truth class each of the detections' classes is."""
+"""What the detections' class ids mean: the possible readings, and choosing one."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.arrays import Ints
-from evalkit.dataset import Classes, Dataset, Id
+from evalkit.dataset import Classes, Dataset
 from evalkit.errors import InputError, some
 from evalkit.formats.class_names import CLASSES_SKIPPED, MOST_CLASSES, as_bare
-from evalkit.naming import composed
+from evalkit.naming import Id
 from evalkit.notices import Notice
 from evalkit.options import Inputs
 
 COCO_IDS = [id_ for id_ in range(1, 91) if id_ not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-# Starts the id of a class that the ground truth has no id for.
-ONLY_DETECTED = "detected:"
 
-SAME_NAME = Notice(
-    "classes-merged", "Class names that the ground truth lists twice, scored as one class"
-)
-RESPELLED = Notice(
-    "class-names-differ", "Class names joined although their case or spacing differs"
-)
-NOT_IN_TRUTH = Notice(
-    "classes-not-in-truth", "Detected classes that the ground truth lacks, listed with no AP"
-)
 NUMBERING = Notice(
     "class-numbering",
     "Class ids whose numbering was settled on the evidence",
@@ -81,7 +67,8 @@ def with_settled_names(dataset: Dataset) -> Dataset:
     reading = settle(_index_readings(classes.offered, classes), dataset, used, lambda _: 0)
     require_known(reading, dataset, used, Inputs())
     named = Classes.listed(classes.offered)
-    label = ClassJoin(named).rows(reading, classes)
+    row_of = {name: row for row, name in enumerate(named.names)}
+    label = np.array([row_of.get(reading.names.get(id_, ""), -1) for id_ in classes.ids], int)
     return replace(dataset, classes=named, boxes=dataset.boxes.moved(labels=label))
 
 
@@ -154,6 +141,21 @@ def settle(
     )
 
 
+def possible_shifts(
+    reading: Reading, classes: Classes, used: list[int], inputs: Inputs
+) -> dict[int, Reading]:
+    """The reading with the ids off by one, each way that the ids allow."""
+    if not classes.by_position or classes.shifted:
+        return {}
+    ids, shifts = (
+        [classes.ids[row] for row in used],
+        {step: reading.shifted(step) for step in (-1, 1)},
+    )
+    return {
+        step: s for step, s in shifts.items() if inputs.unknown_classes == "skip" or s.covers(ids)
+    }
+
+
 def require_known(
     reading: Reading, found: Dataset, used: list[int], inputs: Inputs
 ) -> tuple[Notice, ...]:
@@ -179,81 +181,3 @@ def require_known(
         f"{some(found.classes.ids[row] for row in unknown)}; the known ids are {span}. {cause}. "
         "To leave those boxes out, pass --unknown-classes skip"
     )
-
-
-def folded(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", composed(name).casefold())
-
-
-class ClassJoin:
-    """The shared class table: the truth's names once each, then those that only a model has."""
-
-    def __init__(self, truth: Classes) -> None:
-        self.truth = truth
-        names = [truth.names[row] for row in truth.real_rows]
-        self.row_of = {name: row for row, name in enumerate(dict.fromkeys(names))}
-        self.known = len(self.row_of)
-        repeated = [name for name, count in Counter(names).items() if count > 1]
-        self.notices = SAME_NAME.counted(len(repeated), repeated)
-        self.truth_rows = np.array([self.row_of.get(name, -1) for name in truth.names], int)
-
-    def rows(self, reading: Reading, classes: Classes) -> Ints:
-        """The ground-truth row of each of the detections' classes, or -1."""
-        names = [reading.names.get(id_) for id_ in classes.ids]
-        rows = [-1 if name is None else self.row_of.get(name, -1) for name in names]
-        if -1 in rows:
-            # Another spelling joins only where neither side has a second one.
-            ours = Counter(map(folded, list(self.row_of)[: self.known]))
-            theirs = Counter(folded(name) for name in set(reading.names.values()))
-            row_of = {folded(name): row for name, row in self.row_of.items() if row < self.known}
-            for at, name in enumerate(names):
-                if (
-                    rows[at] < 0
-                    and name is not None
-                    and ours[folded(name)] == theirs[folded(name)] == 1
-                ):
-                    rows[at] = row_of[folded(name)]
-        return np.array(rows, int)
-
-    def add(
-        self, reading: Reading, found: Dataset, used: list[int], inputs: Inputs
-    ) -> tuple[Ints, tuple[Notice, ...]]:
-        """Like `rows`, but detected classes that the truth lacks join the table."""
-        rows = self.rows(reading, found.classes)
-        names = {
-            row: reading.names[id_]
-            for row in used
-            if (id_ := found.classes.ids[row]) in reading.names
-        }
-        table = list(self.row_of)
-        respelled = [
-            name for row, name in names.items() if rows[row] >= 0 and table[rows[row]] != name
-        ]
-        new = {row: name for row, name in names.items() if not 0 <= rows[row] < self.known}
-        notices = RESPELLED.counted(len(respelled), respelled)
-        if inputs.unknown_classes == "skip":
-            return rows, notices + found.notice(
-                CLASSES_SKIPPED, np.isin(found.boxes.label, list(new))
-            )
-        ours = set(map(folded, table[: self.known])) if new else set()
-        if ours and len(new) == len(names) and ours.isdisjoint(map(folded, reading.names.values())):
-            fix = (
-                "Name the ground truth's numbers with --names FILE"
-                if not self.truth.named
-                else ("Check --names, or rename one side's classes with `evalkit convert --rename`")
-            )
-            raise InputError(
-                f"{found.origin}: no class name in common with the ground truth: it has "
-                f"{some(new.values())}, and the ground truth has {some(table)}. {fix}. To score "
-                "them as all missed, pass --unknown-classes skip"
-            )
-        for row, name in new.items():
-            rows[row] = self.row_of.setdefault(name, len(self.row_of))
-        return rows, notices + NOT_IN_TRUTH.counted(len(new), new.values())
-
-    def table(self) -> Classes:
-        """With the truth's own ids, which a results list is written in."""
-        own = self.truth
-        id_of = {own.names[row]: own.ids[row] for row in reversed(own.real_rows)}
-        ids = tuple(id_of.get(name, ONLY_DETECTED + name) for name in self.row_of)
-        return Classes(tuple(self.row_of), ids, own.numbering)

@@ -8,7 +8,8 @@ from itertools import product
 import numpy as np
 
 from evalkit.arrays import Floats, Ints, rank_by_score
-from evalkit.dataset import Boxes, Dataset
+from evalkit.boxes import Boxes
+from evalkit.dataset import Dataset
 from evalkit.errors import InputError
 from evalkit.geometry import from_xywh, overlapping, to_xywh
 from evalkit.pictures import with_sizes
@@ -102,9 +103,7 @@ class Sample:
             )
         return found
 
-    def diagnose(
-        self, label: Ints, shifts: dict[int, Ints], by_position: bool, assume: Set[str]
-    ) -> None:
+    def diagnose(self, label: Ints, shifts: dict[int, Ints], assume: Set[str]) -> None:
         """Refuse if another reading matches far better. A model that is merely bad passes."""
         now = self.hits(label, assume)
         if not self.size or now >= HEALTHY * self.size:
@@ -122,7 +121,7 @@ class Sample:
                 f"Correct the file, or pass {fix}. {OVERRIDE}"
             )
         sample._refuse_other_scale(assume)
-        if by_position:
+        if self.found.classes.by_position:
             sample._refuse_other_order(now, assume)
 
     def _alternatives(

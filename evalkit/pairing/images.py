@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from evalkit.arrays import Ints
-from evalkit.dataset import Dataset, Images, base_of, split_kind, stem_of
+from evalkit.dataset import Dataset, Images
 from evalkit.errors import InputError, some
 from evalkit.formats.reading import take_split
-from evalkit.naming import PathIndex, composed
+from evalkit.naming import PathIndex, base_of, composed, split_kind, stem_of
 from evalkit.notices import Notice
 from evalkit.options import Inputs
 

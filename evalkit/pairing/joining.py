@@ -14,9 +14,11 @@ from evalkit.formats.coco_sharing import reading_ahead
 from evalkit.formats.reading import Data, load
 from evalkit.notices import Notice, one_per_kind
 from evalkit.options import Inputs
+from evalkit.pairing.class_table import ClassJoin
 from evalkit.pairing.classes import (
-    ClassJoin,
+    Reading,
     named_like,
+    possible_shifts,
     readings,
     require_known,
     settle,
@@ -24,14 +26,10 @@ from evalkit.pairing.classes import (
 )
 from evalkit.pairing.diagnosis import Sample, repaired
 from evalkit.pairing.images import in_one_split, join_images
+from evalkit.pairing.scores import with_scores
 from evalkit.pictures import MissingSizes, in_unit, with_sizes
 
 INVERTED = Notice("inverted-detections", "Inverted or empty detections, counted as false positives")
-DEFAULT_SCORE = Notice(
-    "default-score",
-    "Detections without a score, given the default",
-    "AP then depends on their order",
-)
 MOSTLY_UNDETECTED = Notice(
     "images-without-detections",
     "Images that have objects but no detections, counted as all missed",
@@ -83,7 +81,7 @@ def pair(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> list[Pair]
     """Pair one ground truth with each model's detections, on the same images and classes."""
     if not len(truth.images):
         raise InputError(f"{truth.origin}: holds no images, so there is nothing to score against")
-    sides = [_with_scores(side, truth, inputs) for side in sides]
+    sides = [with_scores(side, truth, inputs) for side in sides]
     truth = named_like(in_one_split(truth, sides, inputs).with_ordered_corners(), sides)
     classes = ClassJoin(truth.classes)
 
@@ -93,8 +91,9 @@ def pair(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> list[Pair]
         stated = np.full((len(truth.images), 2), np.nan)
         stated[rows[rows >= 0]] = side.images.size[rows >= 0]
         truth, side = _with_shared_sizes(truth, side, rows, stated)
-        side = _with_classes(truth, side, rows, stated, classes, inputs)
-        placed.append(side)
+        if "fractions" in inputs.assumptions:
+            truth = replace(truth, images=with_sizes(truth.images))
+        placed.append(_placed(truth, side, rows, stated, classes, inputs))
 
     table, order = classes.table(), truth.images.tie_order()
     boxes = truth.boxes.moved(labels=classes.truth_rows)
@@ -109,33 +108,6 @@ def pair(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> list[Pair]
         )
         for side in placed
     ]
-
-
-def with_default_score(found: Dataset, inputs: Inputs) -> Dataset:
-    if inputs.default_score is None:
-        return found
-    unscored = np.isnan(found.boxes.score)
-    score = np.where(unscored, inputs.default_score, found.boxes.score)
-    scored = replace(found, boxes=replace(found.boxes, score=score))
-    return scored.with_notices(found.notice(DEFAULT_SCORE, unscored))
-
-
-def _with_scores(found: Dataset, truth: Dataset, inputs: Inputs) -> Dataset:
-    found = with_default_score(found, inputs)
-    unscored = np.isnan(found.boxes.score)
-    if not unscored.any():
-        return found
-    if not unscored.all():
-        fix = "Remove it or give it one"
-    elif truth.boxes.scored:
-        fix = "The ground truth has scores, so the two may be swapped: it comes first"
-    else:
-        fix = "Export them with their confidence (in Ultralytics, save_conf=True)"
-    raise InputError(
-        f"{found.place(int(unscored.argmax()))}: the score is missing or NaN, so this detection "
-        f"cannot be ranked ({np.count_nonzero(unscored):,} in all). {fix}. To give them all one "
-        "confidence, pass --default-score 1"
-    )
 
 
 def _with_shared_sizes(
@@ -156,53 +128,46 @@ def _with_shared_sizes(
     return replace(truth, images=images), found
 
 
-def _with_classes(
+def _placed(
     truth: Dataset, found: Dataset, rows: Ints, stated: Floats, classes: ClassJoin, inputs: Inputs
 ) -> Dataset:
     """The detections on the truth's images, with the rows of the shared class table."""
     own, assume = found.classes, inputs.assumptions
     placed = replace(found, images=truth.images, boxes=found.boxes.moved(images=rows))
-    used = used_rows(placed)
-    if "fractions" in assume:
-        placed = in_unit(replace(placed, unit="fractions"), "pixels", "--assume fractions")
-        truth, placed = (
-            replace(truth, images=placed.images),
-            replace(placed, boxes=found.boxes.moved(images=rows)),
-        )
-    merged = replace(
-        truth, classes=classes.table(), boxes=truth.boxes.moved(labels=classes.truth_rows)
+    if (
+        "fractions" in assume
+        and (lacking := placed.images_with_boxes() & ~truth.images.sized).any()
+    ):
+        raise MissingSizes(placed, lacking, "--assume fractions")
+    used, detected = used_rows(placed), rows[rows >= 0]
+    labels = truth.boxes.moved(labels=classes.truth_rows)
+    sample = Sample.of(
+        replace(truth, classes=classes.table(), boxes=labels), placed, stated, detected
     )
-    sample = Sample.of(merged, placed, stated, rows[rows >= 0])
 
-    options = readings(truth, found)
-    reading = settle(
-        options, found, used, lambda option: sample.hits(classes.rows(option, own), assume)
-    )
+    def evidence(reading: Reading) -> int:
+        return sample.hits(classes.rows(reading, own), assume)
+
+    reading = settle(readings(truth, found), found, used, evidence)
     notices = require_known(reading, found, used, inputs)
     label, joined = classes.add(reading, placed, used, inputs)
     if "as-written" not in assume:
-        by_position = own.numbering == "index" or not own.named
-        ids = [own.ids[row] for row in used]
-        shifts = {
-            step: classes.rows(reading.shifted(step), own)
-            for step in (-1, 1)
-            if by_position
-            and not own.shifted
-            and (inputs.unknown_classes == "skip" or reading.shifted(step).covers(ids))
-        }
-        sample.diagnose(label, shifts, by_position, assume)
+        shifts = possible_shifts(reading, own, used, inputs)
+        sample.diagnose(label, {step: classes.rows(shifts[step], own) for step in shifts}, assume)
 
     boxes = placed.boxes.moved(labels=label)
     if assume - {"as-written"}:
         boxes = repaired(placed, boxes, assume, truth.images.size, stated)
-    placed = replace(placed, boxes=boxes)
-    undetected = truth.images_with_boxes()
-    with_objects = np.count_nonzero(undetected)
-    undetected[rows[rows >= 0]] = False
-    if 2 * np.count_nonzero(undetected) > with_objects:
-        lonely = np.flatnonzero(undetected)
-        notices += MOSTLY_UNDETECTED.counted(len(lonely), truth.images.examples(lonely))
-    return with_inverted_noticed(placed.with_notices([*notices, *joined]))
+    notices += joined + _mostly_undetected(truth, detected)
+    return with_inverted_noticed(replace(placed, boxes=boxes).with_notices(notices))
+
+
+def _mostly_undetected(truth: Dataset, detected: Ints) -> tuple[Notice, ...]:
+    with_objects = truth.images_with_boxes()
+    lonely = np.flatnonzero(with_objects & (renumbering(detected, len(with_objects)) < 0))
+    if 2 * len(lonely) <= np.count_nonzero(with_objects):
+        return ()
+    return MOSTLY_UNDETECTED.counted(len(lonely), truth.images.examples(lonely))
 
 
 def with_inverted_noticed(found: Dataset) -> Dataset:

@@ -7,8 +7,9 @@ import numpy as np
 
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.examples import Example
-from evalkit.dataset import Images, base_of
+from evalkit.dataset import Images
 from evalkit.geometry import from_xywh
+from evalkit.naming import base_of
 from evalkit.pictures import locate
 from evalkit.reporting.embedding import photo
 
