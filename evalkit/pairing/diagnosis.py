@@ -56,6 +56,7 @@ class Sample:
     truth: Dataset
     found: Dataset
     stated_size: Floats
+    objects: int  # on those images; in very full ones, `truth` keeps only some
 
     @classmethod
     def of(cls, truth: Dataset, found: Dataset, stated_size: Floats, detected: Ints) -> "Sample":
@@ -69,21 +70,24 @@ class Sample:
             replace(side, boxes=side.boxes.where(chosen.take(side.boxes.image)))
             for side in (truth, found)
         )
-        return cls(truth, found, stated_size)
+        count = len(truth.boxes)
+        some = truth.boxes.take(np.arange(0, count, max(count // SAMPLE_OBJECTS, 1)))
+        return cls(replace(truth, boxes=some), found, stated_size, count)
 
     @property
-    def size(self) -> int:
-        return min(len(self.truth.boxes), len(self.found.boxes))
+    def size(self) -> float:
+        """The hits that a perfect model with this many detections would have."""
+        return len(self.truth.boxes) * min(len(self.found.boxes) / max(self.objects, 1), 1)
 
     def hits(self, label: Ints, assume: Set[str] = frozenset()) -> int:
         """Objects found, if the detections' classes are the truth's rows `label`."""
-        return len(self._found(label, assume))
+        return int(np.count_nonzero(self._found(label, assume) >= 0))
 
-    def _found(self, label: Ints | None, assume: Set[str]) -> dict[int, int]:
-        """For each object found, the detection's own class row. No `label` means any class."""
+    def _found(self, label: Ints | None, assume: Set[str]) -> Ints:
+        """For each object, the own class row of a detection on it, or -1. No `label`: any class."""
         size, objects = self.truth.images.size, self.truth.boxes
         boxes = repaired(self.found, self.found.boxes, assume, size, self.stated_size)
-        boxes = boxes.take(rank_by_score(np.zeros(len(boxes), int), boxes.score)[: len(objects)])
+        boxes = boxes.take(rank_by_score(np.zeros(len(boxes), int), boxes.score)[: self.objects])
         xywh = boxes.xywh
         if self.found.unit != self.truth.unit:
             xywh = xywh * np.tile(size, 2)[boxes.image] ** (
@@ -96,11 +100,9 @@ class Sample:
                 groups[0] * classes + objects.label + 1,
                 groups[1] * classes + label[boxes.label] + 1,
             ]
-        found: dict[int, int] = {}
+        found = np.full(len(objects), -1)
         for block in overlapping(objects.xywh, groups[0], np.nan_to_num(xywh), groups[1], 0.5):
-            found.update(
-                zip(block.truth.tolist(), boxes.label[block.detection].tolist(), strict=True)
-            )
+            found[block.truth] = boxes.label[block.detection]
         return found
 
     def diagnose(self, label: Ints, shifts: dict[int, Ints], assume: Set[str]) -> None:
@@ -164,13 +166,16 @@ class Sample:
     def _refuse_other_order(self, now: int, assume: Set[str]) -> None:
         """Good boxes whose classes go, one for one, with other classes than they are taken for."""
         found = self._found(None, assume)
-        votes = Counter((own, int(self.truth.boxes.label[row])) for row, own in found.items())
+        couples = zip(found.tolist(), self.truth.boxes.label.tolist(), strict=True)
+        votes = Counter(couple for couple in couples if couple[0] >= 0)
         partner: dict[int, int] = {}
         for (own, label), _ in votes.most_common():
             if own not in partner and label not in partner.values():
                 partner[own] = label
         hits = sum(votes[couple] for couple in partner.items())
-        if hits >= max(HITS_TO_PROVE_AN_ORDER, 3 * now, 0.75 * len(found), CONVINCING * self.size):
+        if hits >= max(
+            HITS_TO_PROVE_AN_ORDER, 3 * now, 0.75 * votes.total(), CONVINCING * self.size
+        ):
             own, label = next(iter(partner.items()))
             raise InputError(
                 f"{self.found.origin}: the boxes match but their classes do not, and it seems that "
