@@ -5,6 +5,12 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
+
+def is_foreign_path(name: str) -> bool:
+    """Whether a name leads from somewhere else than the dataset's own folder."""
+    return name.startswith(("/", "~", "..")) or ":" in name
+
+
 Id: TypeAlias = int | str
 PICTURE_SUFFIXES = frozenset(
     [
@@ -90,3 +96,9 @@ def _endings(path: str) -> list[str]:
         path = path.partition("/")[2]
         endings.append(path)
     return endings
+
+
+def without_users(parts: Sequence[str]) -> list[str]:
+    """A path's parts, less any that names a home folder and so a person."""
+    is_home = [part.lower() in ("home", "users") for part in parts]
+    return [part for at, part in enumerate(parts) if not any(is_home[max(at - 1, 0) : at + 1])]

@@ -1,6 +1,6 @@
 """Things that a user should know about a result, kept as data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -39,3 +39,16 @@ def one_per_kind(notices: Iterable[Notice]) -> tuple[Notice, ...]:
             (notice,) = earlier.counted(earlier.count + notice.count, examples)
         kinds[notice.code] = notice
     return tuple(kinds.values())
+
+
+def attributed(by_model: Mapping[str, Sequence[Notice]]) -> tuple[Notice, ...]:
+    """Several models' notices. One that does not hold for them all names its model."""
+    return tuple(
+        dict.fromkeys(
+            notice
+            if all(notice in others for others in by_model.values())
+            else replace(notice, message=f"{name}: {notice.message}")
+            for name, notices in by_model.items()
+            for notice in notices
+        )
+    )

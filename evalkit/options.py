@@ -62,3 +62,14 @@ class Inputs:
     @property
     def assumptions(self) -> set[str]:
         return {self.assume} if isinstance(self.assume, str) else set(self.assume)
+
+
+def require_usable(seed: int, confidence: float | None, **shares: float | None) -> None:
+    """Check the numbers that the analyses take."""
+    if seed < 0:
+        raise InputError(f"the seed is {seed}; give a whole number from 0")
+    if confidence is not None and not isfinite(confidence):
+        raise InputError(f"the confidence is {confidence}; give an ordinary number")
+    for name, share in shares.items():
+        if share is not None and not 0 <= share <= 1:
+            raise InputError(f"{name} is {share}; give a fraction from 0 to 1, such as 0.9")

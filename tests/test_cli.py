@@ -151,7 +151,7 @@ def test_a_closed_pipe_is_quiet():
     ]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
         running.stdout.close()
-        assert running.stderr.read() == b""
+        assert (running.stderr.read(), running.wait()) == (b"", 141)
 
 
 def test_a_console_that_lacks_the_characters():

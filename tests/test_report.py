@@ -58,12 +58,36 @@ def test_the_verdict_in_words(counts, sentence):
 
 
 def test_ground_truth_without_objects():
-    assert "cannot be scored" in page(coco([]), results([("a", "cat", BOX, 0.5)]))
+    text = page(coco([]), results([("a", "cat", BOX, 0.5)]))
+    assert ("cannot be scored" in text, "Confirmed" in text) == (True, False)
+
+
+def test_loose_boxes_are_named_as_what_costs_under_coco():
+    # IoU 0.54 passes one of the ten thresholds.
+    text = words(
+        page(
+            coco([("a", "cat", (0, 0, 50, 50))]),
+            results([("a", "cat", (0, 0, 27, 50), 1)]),
+            protocol="coco",
+        )
+    )
+    assert "loose boxes cost 90.0 points" in text
+    assert "no mistake" not in text
+
+
+def test_other_peoples_names_stay_off_the_page():
+    stems = ("/home/alice/a", "C:/Users/alice/night/b")
+    put({f"home/{user}/found.json": [] for user in ("alice", "bob")})
+    truth = coco([(stem, "cat", BOX) for stem in stems], stems)
+    text = page(truth, ["home/alice/found.json", "home/bob/found.json"], groups="folders")
+    assert ("alice" in text, "night" in text) == (False, True)
 
 
 def test_pass_or_fail_against_a_target():
     assert "Meets the target" in page(*sample(90, 10), target_recall=0.9, target_precision=0.9)
-    assert "Misses the target" in page(*sample(90, 10), target_recall=0.91)
+    missed = words(page(*sample(90, 10), target_recall=0.91))
+    assert re.search("Misses the target.*No threshold reaches that", missed)
+    assert "fraction" in refusal(page, *sample(90, 10), target_map=85)
     assert (
         cli(
             "report", EXAMPLE / "truth.json", EXAMPLE / "detections.json", "--target-map", 0.6

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas
@@ -214,3 +215,18 @@ def test_flat_dict_and_notebook_table():
         "val/AP/a_b": 0,
     }
     assert "<td>a&lt;b</td><td>0.0000</td>" in result._repr_html_()
+
+
+def test_a_forgotten_reset_is_noticed_and_names_can_be_a_file():
+    target = {"boxes": [[0, 0, 9, 9]], "labels": [1], "image_id": Path("a.jpg")}
+    epochs = [(target | {"boxes": [[0, 0, side, 9]], "scores": [1]}, target) for side in (9, 2)]
+    result = fed(epochs, names=DEMO / "data.yaml").compute()
+    assert (result.notices[0].code, result.classes[1].name) == ("repeats-differ", "van")
+
+
+def test_streams_without_ids_compare_only_in_the_same_order():
+    targets = [{"boxes": [[0, 0, side, 9]], "labels": [0]} for side in (5, 20, 60, 200)]
+    items = [(target | {"scores": [1]}, target) for target in targets]
+    one, other = (fed(items[:2]).merge(fed(items[2:])).compute() for _ in range(2))
+    assert evalkit.compare(one, other, resamples=20).delta == 0
+    assert "image_id" in refusal(evalkit.compare, fed(items).compute(), fed(items[::-1]).compute())

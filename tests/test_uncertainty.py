@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scenes import scene
-from support import DEMO, cli, coco, put, results
+from support import DEMO, cli, coco, put, refusal, results
 
 import evalkit
-from evalkit.analysis.intervals import Spread, draw, errors_to_reach
+from evalkit.analysis.intervals import Spread, Support, draw, errors_to_reach
 from evalkit.evaluation.reweighting import Reweighting
 
 BOX = (0, 0, 10, 10)
@@ -35,9 +35,11 @@ def test_a_resample_equals_evaluating_the_resampled_dataset(protocol, seed):
 
 
 def test_a_class_that_vanishes_does_not_move_the_mean():
-    spread = Spread.of(
-        np.array([[0.9, 0.1], [0.9, np.nan]] * 10), np.array([0.9, 0.1]), np.array([50, 1])
+    resampled, support = (
+        np.array([[0.9, 0.1], [0.9, np.nan]] * 10),
+        Support(*np.full((2, 2), 50), 50),
     )
+    spread = Spread.of(resampled, np.array([0.9, 0.1]), support, np.zeros(2))
     assert (spread.mean_error, spread.mean_bias) == pytest.approx((0, 0))
 
 
@@ -126,3 +128,27 @@ def test_the_gate_fails_only_on_a_real_regression(found, status):
         == cli(*words, "--fail-if-class-worse").exit_code
         == status
     )
+
+
+def test_one_object_decides_nothing():
+    truth, cats = coin_flips(range(100), 100)
+    dog = {"image_id": 1, "category_id": 2, "bbox": list(BOX)}
+    truth["annotations"].append(dog)
+    assert evalkit.compare(truth, [*cats, dog | {"score": 1}], cats).verdict == "undecided"
+    low, high = evalkit.analyze(truth, cats).intervals.map
+    assert (low < 0.4, high > 0.7) == (True, True)
+
+
+def test_results_keep_their_rules_and_must_share_their_ground_truth():
+    truth, found = coin_flips(range(10), 20)
+    result = evalkit.evaluate(truth, found, "coco", class_agnostic=True)
+    assert evalkit.compare(result.truth, result, result).results[1].protocol == result.protocol
+    assert "protocol" in refusal(evalkit.compare, result, evalkit.evaluate(truth, found))
+    other = evalkit.evaluate(*coin_flips(range(10), 10), "coco", class_agnostic=True)
+    assert "ground truth" in refusal(evalkit.compare, result, other)
+
+
+def test_a_notice_about_one_model_names_it():
+    truth, found = coin_flips(range(20), 20)
+    (notice,) = evalkit.compare(truth, found, found[:2]).notices
+    assert notice.message.startswith("candidate: Images that have objects but no detections")

@@ -19,11 +19,11 @@ from evalkit.analysis.intervals import (
 from evalkit.analysis.slices import Groups, Slice, group_slices, size_slices
 from evalkit.analysis.thresholds import OperatingPoint, Sweep, Verdicts
 from evalkit.arrays import Floats
-from evalkit.errors import InputError
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
 from evalkit.notices import Notice
+from evalkit.options import require_usable
 from evalkit.progress import announce
 from evalkit.tables import LazyTables, Table, Tabular
 
@@ -191,8 +191,7 @@ def analysis(
     seed: int,
     encoding: str | None,
 ) -> Analysis:
-    if not all(share is None or 0 <= share <= 1 for share in (precision, recall)):
-        raise InputError("a required precision or recall is a fraction from 0 to 1, such as 0.9")
+    require_usable(seed, confidence, precision=precision, recall=recall)
     announce("Analysing")
     sweep, causes = Sweep.of(result), find_causes(result)
     confidence = sweep.working_confidence() if confidence is None else confidence

@@ -20,7 +20,8 @@ from evalkit.errors import InputError
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
-from evalkit.notices import Notice, one_per_kind
+from evalkit.notices import Notice, attributed
+from evalkit.options import require_usable
 from evalkit.tables import Table, Tabular
 
 Verdict: TypeAlias = Literal["better", "worse", "undecided"]
@@ -96,7 +97,11 @@ def compare(
 
     Objects count as found at `confidence`, or else at each model's own best-F1 threshold.
     """
-    old, new = evaluate_all(truth, [baseline, candidate], protocol, options)
+    results = evaluate_all(truth, [baseline, candidate], protocol, options)
+    if len(results) != 2:
+        raise TypeError("compare takes a ground truth and two models, or two results")
+    old, new = results
+    require_usable(seed, confidence)
     count = resample_count(resamples, old)
     changes = resampled_ap(new, count, seed) - resampled_ap(old, count, seed)
     return comparison(old, new, changes, seed, confidence)
@@ -110,7 +115,9 @@ def comparison(
         raise InputError(
             f"{old.truth.origin}: has no objects to count, so there is nothing to compare"
         )
-    spread, support = Spread.of(changes, new.class_ap - old.class_ap, old.objects), Support.of(old)
+    support, change = Support.of(old), new.class_ap - old.class_ap
+    # If each image could as well have gone the other way, the change would vary by this much.
+    spread = Spread.of(changes, change, support, change**2 / np.maximum(support.images, 1))
     delta = new.map - old.map
     interval = _around(delta, spread.mean_error, support.labelled_images, rivals)
 
@@ -153,7 +160,7 @@ def comparison(
         (before.confidence, after.confidence),
         objects("fixed", fixed),
         objects("broken", broken),
-        one_per_kind(dict.fromkeys([*old.notices, *new.notices])),
+        attributed({"baseline": old.notices, "candidate": new.notices}),
         (old, new),
     )
 

@@ -85,7 +85,8 @@ class Spread:
     mean_bias: float
 
     @classmethod
-    def of(cls, resampled: Floats, estimate: Floats, objects: Ints) -> Self:
+    def of(cls, resampled: Floats, estimate: Floats, support: "Support", alone: Floats) -> Self:
+        """`alone` is the least variance of a class in too few images for resampling to tell."""
         # A class that vanishes from a resample stays in the mean at its usual value. Leaving it
         # out would move the mean by how good the class is, which says nothing about the model.
         present = ~np.isnan(resampled)
@@ -98,9 +99,10 @@ class Spread:
         bias = float(np.nan_to_num(usual - estimate)[scored].mean())
         # Three objects that are all found never vary in a resample, though the next three would.
         # So a small class is taken to vary at least as much per object as the classes do together.
-        count, own = objects[scored], class_error[scored] ** 2
-        typical = (own * count**2).sum() / count.sum() / count
-        unseen = np.maximum(typical - own, 0)[count < SMALL_CLASS].sum() / len(count) ** 2
+        count, own = support.objects[scored], class_error[scored] ** 2
+        typical = (own * count**2).sum() / count.sum() / count * (count < SMALL_CLASS)
+        least = np.maximum(typical, (alone * (support.images < FEWEST_IMAGES))[scored])
+        unseen = np.maximum(least - own, 0).sum() / len(count) ** 2
         return cls(
             class_error, float(np.sqrt(moves[:, scored].mean(axis=1).var(ddof=1) + unseen)), bias
         )
@@ -147,7 +149,12 @@ def errors_to_reach(images: int, comparisons: int = 1) -> float:
 
 
 def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
-    spread, support = Spread.of(resampled, result.class_ap, result.objects), Support.of(result)
+    support = Support.of(result)
+    # The variance of a proportion, after one made-up success and one failure.
+    hedged = (result.class_ap * support.images + 1) / (support.images + 2)
+    spread = Spread.of(
+        resampled, result.class_ap, support, hedged * (1 - hedged) / (support.images + 2)
+    )
     too_few, classes = support.too_few.tolist(), []
     for row, (name, ap) in enumerate(result.ap.items()):
         objects, images = int(support.objects[row]), int(support.images[row])

@@ -17,7 +17,7 @@ from evalkit.evaluation.reweighting import Reweighting
 from evalkit.evaluation.scoring import score
 from evalkit.formats.sheets import read_rows
 from evalkit.geometry import areas
-from evalkit.naming import PathIndex, stem_of
+from evalkit.naming import PathIndex, is_foreign_path, stem_of, without_users
 from evalkit.notices import Notice
 from evalkit.options import PathLike
 from evalkit.progress import track
@@ -98,9 +98,9 @@ def _members(
     unknown = []
     if groups == "folders":
         for row, stem in enumerate(images.stems):
-            members.setdefault(stem.rpartition("/")[0].rpartition("/")[2] or UNGROUPED, []).append(
-                row
-            )
+            folders = stem.split("/")[:-1]
+            folders = without_users(folders) if is_foreign_path(stem) else folders
+            members.setdefault("".join(folders[-1:]) or UNGROUPED, []).append(row)
         if set(members) == {UNGROUPED}:
             raise InputError(
                 "the images are not in subfolders; give --groups a CSV of image and group"

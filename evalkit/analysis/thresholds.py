@@ -27,7 +27,7 @@ CUT_BEFORE_EXPORT = Notice(
 SCORES_UNINFORMATIVE = Notice(
     "threshold-buys-nothing",
     "Detections whose scores barely separate right from wrong, so a higher threshold buys nothing",
-    "It loses objects without making the alerts more reliable",
+    "Any that keeps a third of the finds adds under 5 points of precision",
 )
 
 
@@ -147,13 +147,16 @@ class Sweep:
         )
         if alerts < DETECTIONS_TO_TELL:
             return ()
-        is_cut = curve.score[-1] >= EVIDENT_CUT and curve.score[-1] < curve.score[0] <= 1
+        whole = 1 if curve.score[0] <= 1 else 100  # some tools give scores in percent
+        is_cut = EVIDENT_CUT * whole <= curve.score[-1] < curve.score[0] <= whole
         notices = CUT_BEFORE_EXPORT.counted(
             alerts * is_cut, [f"lowest score {curve.score[-1]:.2f}"]
         )
-        # The very top holds too few detections to go by.
+        # The very top holds too few detections to go by, unless it is worth being cautious for.
         precision = curve.precision[3 * curve.true_positives >= curve.true_positives[-1]]
-        is_flat = precision.max() < precision[-1] + WORTHWHILE_PRECISION and 0 < precision[-1] < 0.9
+        cautious = self.best(beta=0.5)
+        highest = max(precision.max(), (cautious and cautious.precision) or 0)
+        is_flat = highest < precision[-1] + WORTHWHILE_PRECISION and 0 < precision[-1] < 0.9
         return notices + SCORES_UNINFORMATIVE.counted(alerts * is_flat)
 
 

@@ -1,5 +1,6 @@
 """What every command shares: errors, progress, and the choice of output."""
 
+import os
 import signal
 import sys
 import threading
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from evalkit.notices import Notice
 
 SECONDS_BEFORE_PROGRESS = 0.7
-GATE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+GATE_FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 class Command(click.Command):
@@ -46,8 +47,9 @@ class Command(click.Command):
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
-        except BrokenPipeError:  # as in `evalkit ... | head`; click then keeps the exit quiet
-            raise
+        except BrokenPipeError:  # as in `evalkit ... | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(PIPE_CLOSED)
         except (OSError, MemoryError) as error:
             complain("error", str(error) or "out of memory", "red")
             ctx.exit(BAD_INPUT)

@@ -72,4 +72,9 @@ def _column(batch: Batch, key: str, counts: list[int], absent: float | None) -> 
 
 def id_of(value: Any) -> Id:
     """An image id, which a dataset may have wrapped in a tensor."""
-    return canonical_id(value if isinstance(value, int | str) else as_array(value).item())
+    if isinstance(value, int | str):
+        return canonical_id(value)
+    plain = as_array(value).ravel().tolist()
+    if len(plain) == 1 and isinstance(plain[0], int | float):
+        return canonical_id(plain[0])
+    return canonical_id(str(plain[0] if len(plain) == 1 else plain))

@@ -65,7 +65,7 @@ class Protocol:
             ("iou", tuple(sorted(set(map(float, iou))))),
             ("caps", tuple(sorted(set(map(int, caps))))),
             ("areas", tuple(AreaRange(*area) for area in areas)),
-            ("classes", None if self.classes is None else _several(self.classes)),
+            ("classes", None if self.classes is None else tuple(map(str, _several(self.classes)))),
         ):
             object.__setattr__(self, rule, value)
         if not all(0 <= area.low <= area.high for area in self.areas):
@@ -91,6 +91,12 @@ class Protocol:
         if len(steps) > 1 and np.allclose(steps, steps[0]):
             return f"{self.iou[0]:.2f}:{self.iou[-1]:.2f}"
         return ", ".join(f"{threshold:g}" for threshold in self.iou)
+
+    @property
+    def is_modified(self) -> bool:
+        """Whether its rules differ from those that its name stands for."""
+        named = PROTOCOLS.get(self.name, self)
+        return replace(self, classes=named.classes) != named
 
     def with_rules(self, **rules: Any) -> Self:
         return replace(self, **rules)

@@ -1,7 +1,7 @@
 """Evaluating batch by batch, and on several machines."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -16,17 +16,23 @@ from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import match_pair, score
-from evalkit.formats.memory import Names
+from evalkit.formats.memory import Names, names_by_id
 from evalkit.formats.reading import Data
 from evalkit.geometry import to_xywh
 from evalkit.merging import merge
 from evalkit.naming import Id, canonical_id, id_order
+from evalkit.notices import Notice
 from evalkit.options import Inputs
 from evalkit.pairing import Pair, read_pairs
 from evalkit.pairing.joining import with_inverted_noticed
 
 # Starts the id of an image that came without one, and so is never taken for a repeat.
 UNNAMED = "\0"
+REPEATS_DIFFER = Notice(
+    "repeats-differ",
+    "Images that came again with other detections, of which one set counts",
+    "Call reset() between epochs and between models",
+)
 
 
 class Shard(NamedTuple):
@@ -51,7 +57,7 @@ class Evaluator:
     ) -> None:
         to_xywh([], layout)
         self.protocol, self.layout = protocol_of(protocol, **rules), layout
-        self.names = dict(names if isinstance(names, Mapping) else enumerate(names or ()))
+        self.names = names_by_id(names) if names is not None else {}
         self.reset()
 
     def reset(self) -> None:
@@ -137,10 +143,10 @@ class Evaluator:
         # Unnamed images rank by their place in their stream, and then by something that the order
         # of merging cannot change.
         first = sum(len(shard.pair.truth.images) for shard in self._shards)
-        mark = zlib.crc32(truth.xywh.tobytes() + found.score.tobytes())
+        mark = zlib.crc32(truth.xywh.tobytes())
         numbered = list(enumerate(self._ids, first))
         images = Images.of(
-            [str(at if id_ is None else id_) for at, id_ in numbered],
+            [str(at if id_ is None else id_).replace("\\", "/") for at, id_ in numbered],
             ids=[f"{UNNAMED}{at:012} {mark}" if id_ is None else id_ for at, id_ in numbered],
             named=False,
         )
@@ -151,14 +157,18 @@ class Evaluator:
         )
 
 
+def _content(shard: Shard) -> tuple[object, ...]:
+    images = shard.pair.truth.images
+    return images.names, str(images.ids), zlib.crc32(shard.pair.detections.boxes.score.tobytes())
+
+
 def _joined(shards: Sequence[Shard]) -> tuple[Pair, Matches | None]:
-    shards = sorted(
-        shards, key=lambda shard: (shard.pair.truth.images.names, str(shard.pair.truth.images.ids))
-    )
+    shards = sorted(shards, key=_content)
     truth = merge([shard.pair.truth for shard in shards])
     found = merge([shard.pair.detections for shard in shards])
     images = Images.joined([shard.pair.truth.images for shard in shards])
-    kept = _once_each(images, truth.boxes, found.boxes)
+    kept, differing = _once_each(images, truth.boxes, found.boxes)
+    found = found.with_notices(REPEATS_DIFFER.counted(len(differing), images.examples(differing)))
     kept = kept[images.take(kept).tie_order()]
     place = renumbering(kept, len(images))
 
@@ -197,16 +207,18 @@ def _joined(shards: Sequence[Shard]) -> tuple[Pair, Matches | None]:
     return pair, Matches.joined(list(map(Matches.moved, parts, objects, detections)))
 
 
-def _once_each(images: Images, truth: Boxes, found: Boxes) -> Ints:
-    """One row for each image, chosen by content so that the order of merging cannot matter."""
+def _once_each(images: Images, truth: Boxes, found: Boxes) -> tuple[Ints, list[int]]:
+    """One row for each image, chosen by content so that the order of merging cannot matter; and
+    the rows whose detections differ from the chosen ones."""
     keys: Sequence[Id] = images.stems if images.named or images.ids is None else images.ids
     if len(set(keys)) == len(keys):
-        return np.arange(len(keys))
+        return np.arange(len(keys)), []
     labels = np.bincount(truth.image, truth.xywh @ [1, 3, 5, 7] + truth.label, len(keys))
     content = np.bincount(
         found.image, found.xywh @ [1, 3, 5, 7] + found.score + found.label, len(keys)
     )
     chosen: dict[object, int] = {}
+    differing = []
     for row in np.argsort(content, kind="stable").tolist():
         first = chosen.setdefault(row if str(keys[row]).startswith(UNNAMED) else keys[row], row)
         if not np.isclose(labels[first], labels[row], rtol=1e-9):
@@ -214,4 +226,6 @@ def _once_each(images: Images, truth: Boxes, found: Boxes) -> Ints:
                 f"the image {images.names[row]} came twice with different labels; give each image "
                 "its own image_id, or none at all"
             )
-    return np.sort(list(chosen.values()))
+        if not np.isclose(content[first], content[row], rtol=1e-3):
+            differing.append(row)
+    return np.sort(list(chosen.values())), differing

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,9 @@ def names_in(listed: object, place: str) -> tuple[str, ...]:
         if absent := [index for index in range(len(listed)) if index not in by_index]:
             raise InputError(f"{place}: names has no entry {absent[0]}; number them 0, 1, 2, ...")
         listed = [by_index[index] for index in range(len(listed))]
-    if not isinstance(listed, list | tuple) or not all(isinstance(n, str | int) for n in listed):
+    if not isinstance(listed, list | tuple) or not all(
+        isinstance(n, str | Integral) for n in listed
+    ):
         raise InputError(f"{place}: names must be a list, such as [cat, dog], or a map from 0")
     names = tuple(str(name).strip() for name in listed)
     if "" in names:

@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from evalkit.boxes import Boxes
 from evalkit.dataset import Classes, Dataset, Images
 from evalkit.errors import InputError, some
+from evalkit.formats.class_names import read_names
 from evalkit.formats.reading import checked
 from evalkit.formats.source import Source
 from evalkit.geometry import to_xywh
 from evalkit.naming import Id, canonical_id, id_order
+from evalkit.options import PathLike
 
-Names: TypeAlias = Sequence[str] | Mapping[int, str]
+Names: TypeAlias = PathLike | Sequence[str] | Mapping[int, str]
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -23,6 +25,15 @@ def as_array(values: Any) -> NDArray[Any]:
         values = values.detach().cpu()
         values = (values.double() if values.is_floating_point() else values).numpy()
     return np.asarray(values)
+
+
+def names_by_id(names: Names) -> dict[int, str]:
+    """From a names file, a list, or a mapping whose ids may have gaps."""
+    if not isinstance(names, Mapping):
+        return dict(enumerate(read_names(names, None)))
+    if not all(str(id_).isdecimal() for id_ in names):
+        raise InputError("names must map each label, a whole number from 0, to its name")
+    return dict(sorted((int(id_), str(name)) for id_, name in names.items()))
 
 
 def from_arrays(
@@ -57,10 +68,10 @@ def from_arrays(
             if column.shape != (len(xywh),):
                 raise ValueError(f"{name} has the shape {column.shape} for {len(xywh)} boxes")
         copies = {name: column.astype(float) for name, column in given.items()}
+        table, image_rows = _image_table(keys.tolist(), images)
     except (ValueError, TypeError) as error:
         raise InputError(f"the arrays do not describe boxes: {error}") from None
 
-    table, image_rows = _image_table(keys.tolist(), images)
     classes, class_rows = _class_table(labels.tolist(), names)
     made = Boxes.of(np.take(image_rows, image_row), np.take(class_rows, label_row), xywh, **copies)
     dataset = Dataset(table, classes, made, "fractions" if fractions else "pixels", layout=layout)
@@ -91,12 +102,11 @@ def _class_table(labels: list[Any], names: Names | None) -> tuple[Classes, list[
     keys: list[Id] = labels if in_words else [canonical_id(label) for label in labels]
     if names is None:
         classes = Classes.listed(labels, ordered=False) if in_words else Classes.bare(keys, "id")
-    elif isinstance(names, Mapping):
-        classes = Classes(
-            tuple(str(names[id_]) for id_ in sorted(names)), tuple(sorted(names)), "id"
-        )
     else:
-        classes = Classes.listed(map(str, names))
+        by_id = names_by_id(names)
+        classes = Classes(
+            tuple(by_id.values()), tuple(by_id), "id" if isinstance(names, Mapping) else "index"
+        )
     row_of = {key: row for row, key in enumerate(classes.names if in_words else classes.ids)}
     if unknown := [key for key in keys if key not in row_of]:
         raise InputError(f"the label {some(unknown)} has no name; names covers {some(row_of)}")

@@ -9,7 +9,7 @@ from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.examples import Example
 from evalkit.dataset import Images
 from evalkit.geometry import from_xywh
-from evalkit.naming import base_of
+from evalkit.naming import base_of, is_foreign_path
 from evalkit.pictures import locate
 from evalkit.reporting.embedding import photo
 
@@ -102,10 +102,6 @@ def _short_names(images: Images) -> list[str]:
         else base_of(name)
         for name in images.names
     ]
-
-
-def is_foreign_path(name: str) -> bool:
-    return name.startswith(("/", "~", "..")) or ":" in name
 
 
 def _marks(

@@ -7,6 +7,7 @@ from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.comparing import Comparison, comparison
 from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals, resampled_ap
 from evalkit.analysis.thresholds import OperatingPoint, Sweep
+from evalkit.arrays import mean_of_defined
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
@@ -77,6 +78,12 @@ def class_rows(analysis: Analysis) -> list[ClassRow]:
         )
     ]
     return sorted(rows, key=lambda row: (row.ap is None, row.ap or 0))
+
+
+def looseness(result: Result) -> float:
+    """How much lower the mAP is than at the main IoU threshold alone."""
+    at_main = mean_of_defined(result.by_area[0].ap[result.protocol.level_of(None)])
+    return (at_main or 0) - (result.map or 0)
 
 
 def slider(analysis: Analysis) -> dict[str, object]:

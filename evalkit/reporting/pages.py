@@ -19,12 +19,13 @@ from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
 from evalkit.files import suffix_of
 from evalkit.formats.reading import several
-from evalkit.notices import Notice, one_per_kind
-from evalkit.options import PathLike
+from evalkit.naming import is_foreign_path, without_users
+from evalkit.notices import Notice, attributed
+from evalkit.options import PathLike, require_usable
 from evalkit.placing import write_file
 from evalkit.progress import announce
 from evalkit.reporting import page_data
-from evalkit.reporting.gallery import galleries, is_foreign_path
+from evalkit.reporting.gallery import galleries
 from evalkit.reporting.page_data import Model, Target, Targets
 from evalkit.reporting.rendering import Look, render
 from evalkit.tables import plain
@@ -91,19 +92,14 @@ def report(
         Look(title, logo, templates),
         Targets(target_map, target_precision, target_recall),
     )
-    by_name = isinstance(detections, Mapping) and "annotations" not in detections
-    given: Any = detections
-    scored = evaluate_all(
-        truth, list(given.values()) if by_name else several(given), protocol, options
+    require_usable(
+        seed,
+        confidence,
+        target_map=target_map,
+        target_precision=target_precision,
+        target_recall=target_recall,
     )
-    names = _model_names(scored)
-    results = dict(
-        zip(
-            names[: len(names) - len(given)] + list(given) if by_name else names,
-            scored,
-            strict=True,
-        )
-    )
+    results = _scored_models(truth, detections, protocol, options)
     name = max(results, key=lambda name: results[name].map or 0)
     result = results[name]
 
@@ -126,7 +122,7 @@ def report(
         None if crosscheck == "off" else crosschecking.crosscheck(result, sample=sample, seed=seed),
         page_data.leaderboard(results, found, seed),
         targets.judge(found),
-        one_per_kind(dict.fromkeys([*found.notices, *(n for r in scored for n in r.notices)])),
+        attributed({key: r.notices for key, r in results.items()} | {name: found.notices}),
     )
     announce("Drawing the report")
     page = render(
@@ -137,6 +133,7 @@ def report(
         result=result,
         results=results,
         classes=page_data.class_rows(found),
+        looseness=page_data.looseness(result),
         slider=page_data.slider(found),
         coco=page_data.coco_figures(result),
         galleries=galleries(found, photos=photos),
@@ -144,7 +141,11 @@ def report(
         versions=_versions(),
         chart=chart,
     )
-    write_file(output, page, [file for r in scored for file in r.truth.files + r.detections.files])
+    write_file(
+        output,
+        page,
+        [file for r in results.values() for file in r.truth.files + r.detections.files],
+    )
     return made
 
 
@@ -166,6 +167,19 @@ def dataset_page(
         without_folders=lambda place: folders.sub("", place),
     )
     write_file(output, page, check.dataset.files)
+
+
+def _scored_models(
+    truth: Scorable, detections: Any, protocol: str | Protocol | None, options: dict[str, Any]
+) -> dict[str, Result]:
+    by_name = isinstance(detections, Mapping) and "annotations" not in detections
+    scored = evaluate_all(
+        truth, list(detections.values()) if by_name else several(detections), protocol, options
+    )
+    names = _model_names(scored)
+    if by_name:  # a result in the truth's place comes before them
+        names[len(names) - len(detections) :] = detections
+    return dict(zip(names, scored, strict=True))
 
 
 def _require_page(output: PathLike) -> None:
@@ -190,7 +204,10 @@ def _model_names(results: Sequence[Result]) -> list[str]:
         if not result.detections.files:
             endings.append(["detections"])
             continue
-        parts = [*path.parent.parts[1:][-2:], path.stem if path.is_file() else path.name]
+        parts = [
+            *without_users(path.parent.parts[1:])[-2:],
+            path.stem if path.is_file() else path.name,
+        ]
         parts = [part for part in parts if part not in private] or ["detections"]
         endings.append(parts[:-1] if len(parts) > 1 and parts[-1] == "labels" else parts)
     for depth in (1, 2, 3):

@@ -30,6 +30,8 @@ def outline(curve: Curve, points: int) -> tuple[Floats, Floats, Floats]:
 def confidence_grid(sweep: Sweep) -> Floats:
     """Round thresholds across the scores: for probabilities, 0 to 1 in thousandths."""
     low, high = sweep.curve.score.min(initial=0), sweep.curve.score.max(initial=1)
+    if low == 0 < (top := sweep.curve.score.max(initial=0)) < 0.1:
+        high = max(top, 1e-100)
     digits = 3 - ceil(log10(high / 2 - low / 2) + log10(2) - 1e-9)
     steps = range(floor(low * 10.0**digits), ceil(high * 10.0**digits) + 1)
     return np.array([float(f"{step}e{-digits}") for step in steps])
