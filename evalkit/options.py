@@ -17,7 +17,16 @@ CHOICES = {
     "join": ("id", "name"),
     "voc_origin": (0, 1),
 }
-ASSUMPTIONS = ("as-written", "score-second", "xyxy", "xywh", "cxcywh", "fractions", "resized")
+ASSUMPTIONS = (
+    "as-written",
+    "score-second",
+    "score-last",
+    "xyxy",
+    "xywh",
+    "cxcywh",
+    "fractions",
+    "resized",
+)
 
 
 @dataclass(frozen=True)

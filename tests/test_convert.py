@@ -282,3 +282,16 @@ def test_results_list_in_a_ground_truths_ids():
     assert load("out.json") == [{"image_id": 40, "category_id": 2, "bbox": [*BOX], "score": 0.75}]
     evalkit.convert("out.json", "v", "voc", ids_from="truth.json")
     assert listing(evalkit.read("v")) == [("b", "dog", 10, 20, 40, 60)]
+
+
+def test_yolo_never_trains_on_test_images_when_there_are_others():
+    put({f"v/Annotations/{stem}.xml": voc() for stem in "ab"})
+    put({"v/ImageSets/Main/trainval.txt": "a", "v/ImageSets/Main/test.txt": "b"})
+    evalkit.convert("v", "out", "yolo")
+    settings = yaml.safe_load(Path("out/data.yaml").read_text())
+    assert (settings["train"], settings["val"]) == ("images/trainval", "images/test")
+
+
+def test_a_picture_of_another_shape_is_announced():
+    put({"v/a.xml": voc(), "v/a.jpg": (100, 200), "v/b.xml": voc(), "v/b.jpg": (400, 200)})
+    assert codes(evalkit.convert("v", "out", "yolo", pictures="copy"))["size-mismatch"] == 1

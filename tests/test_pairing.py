@@ -230,3 +230,56 @@ def test_a_model_that_is_merely_bad_gets_its_score(seed):
         for r in demo_rows()
     ]
     assert 0 < evalkit.evaluate(DEMO / "coco.json", bad).map < 0.1
+
+
+@pytest.mark.parametrize("folder", ["runs/detect/predict/labels", "labels/found"])
+def test_predictions_inside_the_dataset_are_no_labels(folder):
+    put({"s/labels/a.txt": f"0 {YOLO_BOX}", f"s/{folder}/a.txt": f"0 {YOLO_BOX} 0.9"})
+    result = evalkit.evaluate("s", f"s/{folder}")
+    assert (result.map, codes(result)) == (1, {"predictions-among-labels": 1})
+
+
+def test_a_backup_beside_annotations_is_passed_over():
+    put({f"v/{folder}/a.xml": voc(("cat", (1, 2, 3, 4))) for folder in ("Annotations", "old")})
+    dataset = evalkit.read("v")
+    assert (len(dataset.boxes), codes(dataset)) == (1, {"copies-of-annotations": 1})
+
+
+def test_stems_that_match_better_than_ids_are_not_taken_for_ids():
+    # The files are 2 to 7 and their ids 1 to 6. The detections name stems, and one that is absent.
+    images = tuple(map(str, range(2, 8)))
+    truth = coco([(stem, "cat", (int(stem) * 20, 0, 9, 9)) for stem in images], images)
+    by_stem = [row(n, 1, bbox=[n * 20, 0, 9, 9]) for n in range(1, 7)]
+    assert "--join" in refusal(evalkit.evaluate, truth, by_stem)
+    assert (
+        evalkit.evaluate(truth, [r | {"image_id": r["image_id"] - 1} for r in by_stem[1:]]).map
+        > 0.8
+    )
+
+
+def test_corners_are_caught_even_when_half_still_match():
+    stems, sizes = tuple("abcdefgh"), [(2, 2, 60, 60), (90, 50, 20, 20)] * 4
+    corners = [(x, y, x + w, y + h) for x, y, w, h in sizes]
+    right, wrong = (
+        coco([(s, "cat", box, {"score": 1}) for s, box in zip(stems, boxes, strict=True)], stems)
+        for boxes in (sizes, corners)
+    )
+    assert "--assume xyxy" in refusal(evalkit.evaluate, right, wrong)
+    assert "two corners" in refusal(evalkit.evaluate, wrong, right)
+
+
+def test_two_swapped_classes_are_caught_but_one_lazy_answer_is_scored():
+    truth, swap = DEMO / "coco.json", {1: 4, 4: 1}
+    swapped = [
+        r | {"category_id": swap.get(r["category_id"], r["category_id"])} for r in demo_rows()
+    ]
+    assert "another order" in refusal(evalkit.evaluate, truth, swapped)
+    assert evalkit.evaluate(truth, [r | {"category_id": 2} for r in demo_rows()]).map < 0.05
+
+
+def test_numbers_in_a_spreadsheet_find_stems_and_category_ids():
+    truth = coco([("007", "dog", BOX)], ("007",), ("cat", "dog", "fox"))
+    truth["categories"][1]["id"] = truth["annotations"][0]["category_id"] = 3
+    truth["categories"][2]["id"] = 4
+    put({"d.csv": "image,class,xmin,ymin,xmax,ymax,score\n7,3,10,20,40,60,0.9"})
+    assert evalkit.evaluate(truth, "d.csv").map == 1

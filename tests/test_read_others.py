@@ -189,7 +189,7 @@ def test_faults(name, content, words):
 
 
 def test_a_width_that_is_the_boxs_own_is_no_image_size():
-    put({"x.csv": TF + "a.jpg,30,40,cat,10,20,40,60"})
+    put({"x.csv": TF + "a.jpg,9,9,cat,0,0,9,9\na.jpg,30,40,cat,10,20,40,60"})
     assert not evalkit.read("x.csv").images.sized.any()
 
 

@@ -199,3 +199,44 @@ def test_prose_among_the_labels_is_passed_over_but_a_damaged_label_is_not():
     put({"set/labels/todo 2.txt": "Redo the 3 blurred ones"})
     assert codes(simple(ROW)) == {"other-files": 1}
     assert "a.txt:1" in refusal(simple, "Redo the 3 blurred ones")
+
+
+def test_a_folder_named_like_a_split_hides_none_of_its_siblings():
+    put(
+        {f"s/{name}/{name}1.txt": ROW for name in ("bus", "car", "train")}
+        | {"s/bus/bus1.jpg": PICTURE, "s/bus/empty.jpg": PICTURE}
+    )
+    assert sorted(evalkit.read("s").images.stems) == ["bus/bus1", "bus/empty", "car/car1", "train1"]
+
+
+def test_lists_give_splits_and_a_split_must_be_whole():
+    put(LABELLED | {"s/train.txt": "images/train/b.jpg", "s/val.txt": "images/val/a.jpg"})
+    assert evalkit.read("s", split="train").images.stems == ("b",)
+    put({"s/data.yaml": "val: [images/val, images/gone]" + NAMES})
+    assert "images/gone" in refusal(evalkit.read, "s")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("n.txt", "0: cat\n1: dog"),
+        ("n.json", ["cat", "dog"]),
+        ("n.json", {"categories": [{"id": 1, "name": "dog"}, {"id": 0, "name": "cat"}]}),
+    ],
+)
+def test_names_files(name, content):
+    put({"s/a.txt": ROW, name: content, "map.pbtxt": "item {\n id: 1\n}"})
+    assert evalkit.read("s", names=name).classes.names == ("cat", "dog")
+    assert "label map" in refusal(evalkit.read, "s", names="map.pbtxt")
+
+
+def test_unnamed_indices_can_be_shifted():
+    put({"s/a.txt": ROW})
+    evalkit.convert("s", "out", "yolo", class_offset=-1, verify=True)
+    assert evalkit.read("out").boxes.label.tolist() == [0]
+
+
+def test_poses_without_their_shape_point_to_the_option():
+    put({"s/a.txt": ROW, "d/a.txt": ROW[:-1] + " 0.1 0.3 0.9" * 3 + " 0.75"})
+    assert "--kpt-shape" in refusal(evalkit.evaluate, "s", "d")
+    assert evalkit.evaluate("s", "d", kpt_shape=(3, 3)).map == 1

@@ -15,6 +15,7 @@ from evalkit.naming import PICTURE_SUFFIXES
 from evalkit.notices import Notice
 from evalkit.placing import place, place_one, refuse_if_source
 
+STALE = Notice("stale-labels", "Label files from before, removed")
 LEFT_PICTURES = Notice(
     "pictures-left",
     "Pictures from before that now have no labels, kept",
@@ -81,7 +82,8 @@ def commit(
         and name not in output.pictures
         and os.path.dirname(name) in folders
     ]
-    return LEFT_PICTURES.counted(len(left), left)
+    stale = [name for name in doomed if name not in added]
+    return STALE.counted(len(stale), stale) + LEFT_PICTURES.counted(len(left), left)
 
 
 def _is_stale(folder: str, name: str, format: Format) -> bool:
@@ -98,4 +100,5 @@ def _holds_labels(path: str, format: Format) -> bool:
     if not os.path.isfile(path):
         return False
     sample = sample_of(path)
-    return not sample.head.strip() or claims(format, sample)
+    is_background = not sample.head.strip() and suffix_of(path) == "txt"
+    return is_background or claims(format, sample)

@@ -24,6 +24,12 @@ from evalkit.progress import announce, track
 from evalkit.tables import plain
 
 PICTURE_MODES = ("copy", "link")
+OTHER_SHAPE = Notice(
+    "size-mismatch",
+    "Pictures of another shape than their labels state, on which the boxes may be misplaced",
+    "`evalkit check` lists them",
+    loss=True,
+)
 
 
 @dataclass(frozen=True)
@@ -142,4 +148,8 @@ def _with_pictures(dataset: Dataset) -> tuple[Dataset, dict[int, Picture]]:
             "them out with --missing-images skip"
         )
     names = (stem + os.path.splitext(found[row].name)[1] for row, stem in enumerate(images.stems))
+    stated = images.size[:, 0] / images.size[:, 1]
+    actual = with_sizes(replace(images, size=images.size * np.nan), images.sized).size
+    wrong = np.flatnonzero(np.abs(actual[:, 0] / actual[:, 1] / stated - 1) > 0.01)
+    dataset = dataset.with_notices(OTHER_SHAPE.counted(len(wrong), images.examples(wrong)))
     return replace(dataset, images=replace(images, names=tuple(names))), found

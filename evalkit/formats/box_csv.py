@@ -7,7 +7,7 @@ import numpy as np
 
 from evalkit.dataset import Dataset
 from evalkit.formats.base import Format
-from evalkit.formats.collector import Collector
+from evalkit.formats.collector import ATTRIBUTES, Collector
 from evalkit.formats.output import Output, rows_by_image, size_of
 from evalkit.formats.sheet_files import CORNERS, has_columns, read_sheets
 from evalkit.formats.sheets import Sheet
@@ -20,7 +20,7 @@ from evalkit.text import flag
 
 COLUMNS = {
     "image": "filename file image imagename imagepath path imageid",
-    "class": "class label classname category name",
+    "class": "classname name class label category",
     "xmin": "xmin x1 left",
     "ymin": "ymin y1 top",
     "xmax": "xmax x2 right",
@@ -28,7 +28,7 @@ COLUMNS = {
     "width": "width imagewidth",
     "height": "height imageheight",
     "score": "score confidence conf",
-    "crowd": "iscrowd crowd",
+    "crowd": "iscrowd crowd isgroupof",
     "difficult": "difficult",
     "split": "split subset",
 }
@@ -39,10 +39,21 @@ def read_box_csv(source: Source) -> Dataset:
     collector = Collector(source)
     read_sheets(source, COLUMNS, partial(_add, collector))
     dataset = collector.dataset()
+    if _sizes_are_the_boxes(dataset):
+        dataset = replace(
+            dataset, images=replace(dataset.images, size=dataset.images.size * np.nan)
+        )
     corners = from_xywh(dataset.boxes.xywh, "xyxy")
     if len(corners) and np.abs(corners).max() < 1.1 and (corners % 1).any():
         return replace(dataset, unit="fractions").with_notices(IN_FRACTIONS.counted(len(corners)))
     return dataset
+
+
+def _sizes_are_the_boxes(dataset: Dataset) -> bool:
+    """Whether width and height, which an image has from its first row, are that row's box's."""
+    images, first = np.unique(dataset.boxes.image, return_index=True)
+    same = np.abs(dataset.boxes.xywh[first, 2:] - dataset.images.size[images]) <= 1
+    return bool(same.all() and (dataset.boxes.xywh[:, :2] > 1).any())
 
 
 def _add(collector: Collector, sheet: Sheet, line: int, cells: dict[str, str]) -> None:
@@ -52,11 +63,12 @@ def _add(collector: Collector, sheet: Sheet, line: int, cells: dict[str, str]) -
     if is_picture and not any(cells[name] for name in ("class", *CORNERS)):  # it has no objects
         collector.image(cells["image"], (width, height), file=sheet.path, split=split)
         return
-    corners = left, top, right, bottom = [sheet.number(cells, corner) for corner in CORNERS]
-    if max(left, top) > 1 and abs(right - left - width) <= 1 and abs(bottom - top - height) <= 1:
-        width = height = 0  # these columns give the box's size, and not the image's
+    corners = [sheet.number(cells, corner) for corner in CORNERS]
+    image = collector.image(cells["image"], (width, height), file=sheet.path, split=split)
+    if sheet.has_other_columns:
+        collector.count(ATTRIBUTES, image)
     collector.box(
-        collector.image(cells["image"], (width, height), file=sheet.path, split=split),
+        image,
         cells["class"],
         corners,
         sheet.number(cells, "score") if cells.get("score") else None,
@@ -83,7 +95,7 @@ FORMATS = [
     Format(
         "csv",
         "A CSV of boxes: filename, width, height, class, xmin, ymin, xmax, ymax",
-        ("csv", "tsv"),
+        ("csv", "tsv", "txt"),
         partial(has_columns, COLUMNS),
         read_box_csv,
         write_box_csv,

@@ -14,7 +14,7 @@ from evalkit.errors import InputError
 from evalkit.files import suffix_of
 from evalkit.formats.sheets import read_rows
 from evalkit.formats.source import Source
-from evalkit.naming import canonical_id
+from evalkit.naming import canonical_id, id_order
 from evalkit.notices import Notice
 from evalkit.options import PathLike
 from evalkit.text import SETTINGS_FILE_LIMIT, read_text
@@ -64,16 +64,27 @@ def read_names(names: PathLike | Sequence[str], encoding: str | None) -> tuple[s
         return names_in(names if isinstance(names, Mapping) else list(names), "names")
     path = os.fspath(names)
     if suffix_of(path) in ("yaml", "yml", "json"):
-        document = read_yaml(path, encoding)
-        return names_in(
-            document.get("names", document) if isinstance(document, dict) else document, path
-        )
+        return names_in(_names_of(read_yaml(path, encoding)), path)
     if suffix_of(path) == "csv":
         return tuple(read_class_codes(path, encoding).values())
     lines = re.split(r"\r\n?|\n", read_text(path, encoding, SETTINGS_FILE_LIMIT).strip())
     if lines == [""]:
         raise InputError(f"{path}: no class names; write one to a line")
-    return names_in(lines, path)
+    if any(re.search(r"\{\s*$|:.*::", line) for line in lines):
+        raise InputError(f"{path}: a label map, not a list of names; write one name to a line")
+    numbered = [re.fullmatch(rf"\s*{at}[\s:]+(\D.*)", line) for at, line in enumerate(lines)]
+    return names_in([found[1] for found in numbered if found] if all(numbered) else lines, path)
+
+
+def _names_of(document: Any) -> Any:
+    """From a data.yaml, from COCO-style categories, or the document itself."""
+    if not isinstance(document, dict):
+        return document
+    categories = document.get("categories")
+    if isinstance(categories, list) and all(isinstance(each, dict) for each in categories):
+        categories.sort(key=lambda each: id_order(canonical_id(str(each.get("id")))))
+        return [each.get("name") for each in categories]
+    return document.get("names", document)
 
 
 def read_class_codes(path: str, encoding: str | None) -> dict[str, str]:
@@ -119,8 +130,10 @@ def with_names(dataset: Dataset, source: Source) -> Dataset:
         Classes.bare(ids, "id"), numbering=classes.numbering, offered=names, shifted=shifted
     )
     dataset = replace(dataset, classes=classes)
-    if names is None or classes.numbering != "index":
+    if classes.numbering != "index" or (names is None and not offset):
         return dataset
+    is_named = names is not None
+    names = names or tuple(map(str, range(min(len(ids) + (offset or 0), MOST_CLASSES))))
 
     rows = np.array([id_ if id_ in range(len(names)) else -1 for id_ in ids], np.int64)
     unknown = rows[dataset.boxes.label] < 0
@@ -134,5 +147,5 @@ def with_names(dataset: Dataset, source: Source) -> Dataset:
             )
     elif unknown.any():
         dataset = dataset.with_notices(dataset.notice(CLASSES_SKIPPED, unknown))
-    named = replace(Classes.listed(names), shifted=shifted)
+    named = replace(Classes.listed(names), named=is_named, shifted=shifted)
     return replace(dataset, classes=named, boxes=dataset.boxes.moved(labels=rows))

@@ -26,6 +26,9 @@ from evalkit.formats.sample import HEAD_BYTES, Sample
 from evalkit.formats.source import Source, folders_near
 from evalkit.merging import merge
 
+# COCO's own folder also holds these, for the same images.
+OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+
 
 def is_coco(file: Sample) -> bool:
     if file.has(r"\A\s*\["):
@@ -38,8 +41,8 @@ def is_coco(file: Sample) -> bool:
 
 def read_coco(source: Source) -> Dataset:
     paths = source.paths("json", like=is_coco)
-    # COCO's own folder also holds captions and keypoints, for the same images.
-    paths = [path for path in paths if os.path.basename(path).startswith("instances_")] or paths
+    if any(os.path.basename(path).startswith("instances_") for path in paths):
+        paths = [path for path in paths if not os.path.basename(path).startswith(OTHER_TASKS)]
     parts = []
     for path in paths:
         with source.reading(path):

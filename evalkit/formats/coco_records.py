@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
 from math import nan
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
 
@@ -46,7 +46,7 @@ class Label(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     iscrowd: bool = False
     segmentation: msgspec.Raw = _ABSENT
     id: Any = None
-    ignore: Any = None
+    ignore: Literal[0] | None = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -64,6 +64,7 @@ class Annotation(msgspec.Struct, gc=False):
     segmentation: msgspec.Raw = _ABSENT
     keypoints: msgspec.Raw = _ABSENT
     attributes: Any = None
+    ignore: Any = None
 
     def __post_init__(self) -> None:
         if self.bbox is None or len(self.bbox) != 4 or not (self.bbox[2] or self.bbox[3]):
@@ -156,7 +157,7 @@ class Decoder:
         if "difficult" in fields:
             run["difficult"] = bytes([row.difficult for row in rows])
             extras["keypoints"] += len([row for row in rows if len(row.keypoints) > 4])
-            extras["attributes"] += len([row for row in rows if row.attributes])
+            extras["attributes"] += len([row for row in rows if row.attributes or row.ignore])
         return run
 
 

@@ -13,7 +13,7 @@ from evalkit.boxes import Boxes
 from evalkit.dataset import Classes, Dataset, Folder, Images
 from evalkit.formats.source import LabelFile, Source, folders_near
 from evalkit.geometry import to_xywh
-from evalkit.naming import stem_of
+from evalkit.naming import canonical_id, id_order, stem_of
 from evalkit.notices import MOST_EXAMPLES, Notice
 
 SHAPES_AS_BOXES = Notice(
@@ -123,7 +123,11 @@ class Collector:
             image, label, xywh, score=score, crowd=crowd, difficult=difficult, line=line
         )
         # Alphabetical, so that ids do not depend on which box happens to come first.
-        order = list(self._classes) if self._declared else sorted(self._classes)
+        order = (
+            list(self._classes)
+            if self._declared
+            else sorted(self._classes, key=lambda name: id_order(canonical_id(name)))
+        )
         boxes = boxes.moved(labels=np.argsort([self._classes[name] for name in order]))
         names, stems, sources, folders, sizes = list(zip(*self._images, strict=True)) or [()] * 5
         images = Images.of(

@@ -54,5 +54,6 @@ FORMATS = [
         partial(write_rows, words=_words),
         holds=("scores", "splits", "empty images", "overhang"),
         writes="folder",
+        label_paths=("labels/*",),
     )
 ]

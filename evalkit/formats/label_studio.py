@@ -11,7 +11,7 @@ from evalkit.formats.base import Format
 from evalkit.formats.collector import SHAPES_LEFT_OUT, Collector, turned
 from evalkit.formats.json_files import json_text, read_json
 from evalkit.formats.output import Output, rows_by_image, size_of
-from evalkit.formats.sample import Sample
+from evalkit.formats.sample import Sample, sample_of
 from evalkit.formats.source import Source
 from evalkit.naming import base_of, stem_of
 from evalkit.notices import Notice
@@ -20,6 +20,11 @@ OTHER_VERSIONS = Notice(
     "other-annotations",
     "Further annotations of a task, left out in favour of its ground truth or its last one",
     loss=True,
+)
+UNANNOTATED = Notice(
+    "unannotated-tasks",
+    "Tasks that were skipped or never annotated, taken as background",
+    "If they hold objects, filter them out of the export",
 )
 
 
@@ -62,13 +67,19 @@ class Task(msgspec.Struct):
 def is_label_studio(file: Sample) -> bool:
     has_versions = file.has(r'"(annotations|completions|predictions)"\s*:\s*\[')
     has_task = file.has(r'"data"\s*:\s*\{') or file.has_key("from_name")
-    return file.has(r"\A\s*\[") and has_versions and has_task
+    return file.has(r"\A\s*\[") and ((has_versions and has_task) or _is_minimal(file))
+
+
+def _is_minimal(file: Sample) -> bool:
+    return file.has_key("rectanglelabels") and not file.has_key("from_name", "result")
 
 
 def read_label_studio(source: Source) -> Dataset:
     collector = Collector(source)
     for path in source.paths("json", like=is_label_studio):
         with source.reading(path):
+            if _is_minimal(sample_of(path)):
+                raise ValueError("this is Label Studio's JSON-MIN; export the project as JSON")
             tasks = read_json(path, source.inputs.encoding, list[Task])
             labels = [
                 [v for v in t.annotations + t.completions if not v.was_cancelled] for t in tasks
@@ -88,6 +99,8 @@ def _read_task(
     sizes = [(i.original_width, i.original_height) for i in chosen.result]
     size = next(((w, h) for w, h in sizes if w and h), (0.0, 0.0))
     image = collector.new_image(_image_name(task), size, file=path)
+    if not versions and not scored:
+        collector.count(UNANNOTATED, image)
     if len(versions) > 1:
         collector.count(OTHER_VERSIONS, image, len(versions) - 1)
 

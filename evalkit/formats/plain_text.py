@@ -47,6 +47,7 @@ FORMATS = [
         partial(write_rows, words=_words, layout=layout),
         holds=("scores", "difficult", "splits", "empty images", "overhang"),
         writes="folder",
+        label_paths=("labels/*",),
     )
     for layout, columns in (("xyxy", "left top right bottom"), ("xywh", "left top width height"))
 ]

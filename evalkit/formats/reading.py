@@ -12,7 +12,7 @@ from evalkit.errors import InputError
 from evalkit.formats import registry
 from evalkit.formats.class_names import with_names
 from evalkit.formats.source import Source
-from evalkit.naming import split_kind
+from evalkit.naming import base_of, split_kind
 from evalkit.notices import Notice
 from evalkit.options import Inputs, PathLike
 from evalkit.pictures import locate
@@ -22,6 +22,9 @@ from evalkit.progress import announce
 Data: TypeAlias = PathLike | Dataset | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 LARGEST_COORDINATE = 1e12
+PREDICTIONS = Notice(
+    "predictions-among-labels", "Files of predictions among the labels, passed over"
+)
 NO_PICTURE = Notice("no-picture", "Images left out because their picture is missing", loss=True)
 
 
@@ -52,7 +55,7 @@ def load(
         source = Source("<memory>", inputs, as_detections, faults)
         dataset = checked(from_coco(data, source), source)
 
-    dataset = with_names(dataset, source)
+    dataset = with_names(dataset if as_detections else _without_predictions(dataset), source)
     if inputs.images is not None:
         folders = ((Folder(os.path.abspath(inputs.images), deep=True),),) * len(dataset.images)
         dataset = replace(dataset, images=replace(dataset.images, folders=folders))
@@ -100,6 +103,24 @@ def checked(dataset: Dataset, source: Source) -> Dataset:
         )
         source.fail(f"{dataset.place(int(box))}: the {fault}; it needs ordinary, finite numbers")
     return replace(dataset, boxes=dataset.boxes.where(sound))
+
+
+def _without_predictions(dataset: Dataset) -> Dataset:
+    """Leave out a folder of scored files for images that unscored files also describe."""
+    images, unscored = dataset.images, np.isnan(dataset.boxes.score)
+    if unscored.all() or not unscored.any():
+        return dataset
+    folder_of = [os.path.dirname(source) for source in images.sources]
+    labelled = set(dataset.boxes.image[unscored].tolist())
+    stems, own = (
+        {base_of(images.stems[row]) for row in labelled},
+        {folder_of[row] for row in labelled},
+    )
+    scored = set(dataset.boxes.image.tolist()) - labelled
+    foreign = {folder_of[row] for row in scored if base_of(images.stems[row]) in stems} - own
+    kept = np.flatnonzero([folder not in foreign for folder in folder_of])
+    notices = PREDICTIONS.counted(len(images) - len(kept), map(os.path.basename, sorted(foreign)))
+    return dataset.take_images(kept).with_notices(notices)
 
 
 def _in_split(dataset: Dataset, wanted: str, *, optional: bool) -> Dataset:

@@ -1,5 +1,6 @@
 """The known formats, and telling which one a file or folder is in."""
 
+import os
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
@@ -106,16 +107,11 @@ def recognise(source: Source, option: str) -> Format:
 
     found: dict[str, str] = {}
     blank = True
-    for suffix, names in by_suffix.items():
-        if source.is_folder and suffix not in known:
-            has_labels = "txt" in by_suffix or labels_for(source.path) != source.path
-            blank &= suffix in PICTURE_SUFFIXES and has_labels
-            continue
-        for name, sample in _samples(source, names):
+    for suffix in [suffix for suffix in by_suffix if suffix in known or not source.is_folder]:
+        asked = [format for format in registered() if suffix in format.suffixes] or registered()
+        for name, sample in _samples(source, by_suffix[suffix]):
             blank = False
-            for format in registered():
-                if (suffix in format.suffixes or suffix not in known) and claims(format, sample):
-                    found.setdefault(format.name, name)
+            found = {format.name: name for format in asked if claims(format, sample)} | found
 
     # A plugin is the more specific claim: it may well be a dialect of a built-in format.
     chosen = [name for name in found if not is_built_in(_formats[name])] or list(found)
@@ -124,10 +120,9 @@ def recognise(source: Source, option: str) -> Format:
     if chosen:
         readings = some(f"{name} ({found[name]})" for name in chosen)
         raise InputError(f"{source.path}: could be read as {readings}; choose with {option}")
-    # A detector that finds nothing writes nothing; and YOLO names a split by its pictures' folder.
-    if blank and source.is_folder:
+    if blank and source.is_folder and _is_yolo_without_rows(source, set(by_suffix)):
         return _formats["yolo"]
-    if blank:
+    if blank and not source.is_folder:
         raise InputError(f"{source.path}: the file is empty; export it again")
     if suffix_of(source.path) in ("zip", "gz", "tar", "tgz", "7z", "rar"):
         raise InputError(f"{source.path}: this is an archive; unpack it and name the folder")
@@ -136,6 +131,16 @@ def recognise(source: Source, option: str) -> Format:
         f"{source.path}: no labels in a known format{_first_fault(source, by_suffix)}. Name "
         "the format "
         f"with {option}; `evalkit formats` lists them{broken}"
+    )
+
+
+def _is_yolo_without_rows(source: Source, suffixes: set[str]) -> bool:
+    """A detector that finds nothing writes nothing, and YOLO names a split by its pictures."""
+    has_labels_folder = labels_for(source.path) != source.path or os.path.isdir(
+        source.path_of("labels")
+    )
+    return suffixes <= {*PICTURE_SUFFIXES, "txt"} and (
+        not suffixes or "txt" in suffixes or has_labels_folder
     )
 
 

@@ -46,5 +46,5 @@ def write_rows(
     rows = rows_by_image(dataset, layout)
     for image, split, stem in output.by_split(dataset.images):
         lines = (" ".join(map(str, words(row))) + "\n" for row in rows[image])
-        output.write("".join(lines), f"{split}{stem}.txt")
-        output.pictures[f"{split}{stem}{extension(dataset.images, image)}"] = image
+        output.write("".join(lines), f"labels/{split}{stem}.txt")
+        output.pictures[f"images/{split}{stem}{extension(dataset.images, image)}"] = image

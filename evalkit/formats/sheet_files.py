@@ -20,7 +20,7 @@ def read_sheets(
     source: Source, columns: Mapping[str, str], add: Callable[[Sheet, int, dict[str, str]], None]
 ) -> None:
     """`add` gets each row's sheet, line and cells. The cell "split" is always there."""
-    for path in source.paths("csv", "tsv", like=lambda file: has_columns(columns, file)):
+    for path in source.paths("csv", "tsv", "txt", like=lambda file: has_columns(columns, file)):
         announce(f"Reading {path}")
         with source.reading(path):
             sheet = Sheet(path, source.text(path, DATASET_FILE_LIMIT), columns, REQUIRED)

@@ -21,6 +21,7 @@ class Header:
     line: int
     delimiter: str
     position: dict[str, int]  # by our name for the column
+    titled: int  # how many columns have a title
 
 
 def find_header(text: str, columns: Mapping[str, str], required: Sequence[str]) -> Header | None:
@@ -37,7 +38,7 @@ def find_header(text: str, columns: Mapping[str, str], required: Sequence[str]) 
                 if title in titles
             }
             if all(name in position for name in required):
-                return Header(line, delimiter, position)
+                return Header(line, delimiter, position, sum(map(bool, titles)))
     return None
 
 
@@ -56,9 +57,10 @@ class Sheet:
     def __init__(self, path: str, text: str, columns: Mapping[str, str], required: Sequence[str]):
         header = find_header(text, columns, required)
         if header is None:
-            names = ", ".join(columns[name].split()[0] for name in required)
+            names = ", ".join(required)
             raise InputError(f"{path}: no header row; it needs the columns {names}")
         self.path, self.text, self.header = path, text, header
+        self.has_other_columns = header.titled > len(header.position)
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row's line and its cells by column. Blank rows and repeated headers are skipped."""

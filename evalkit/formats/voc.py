@@ -22,6 +22,9 @@ from evalkit.naming import base_of, composed
 from evalkit.notices import Notice
 
 FILES_PER_PART, PARTS_WORTH_A_HELPER = 100, 15
+COPIES = Notice(
+    "copies-of-annotations", "XML files in folders that repeat Annotations, passed over"
+)
 NO_XML = Notice("listed-without-xml", "Listed images that have no XML file, taken as background")
 
 
@@ -41,7 +44,7 @@ def read_voc(source: Source) -> Dataset:
 
 
 def _read_annotations(source: Source, collector: Collector) -> None:
-    found = source.label_files(source.names("xml"))
+    found = source.label_files(_without_copies(source.names("xml"), collector))
     homes = {folder: home_of(folder) for folder in dict.fromkeys(file.folder for file in found)}
     splits = {
         folder: image_sets(source, home) for folder, home in homes.items() if source.is_folder
@@ -67,6 +70,24 @@ def _read_annotations(source: Source, collector: Collector) -> None:
             rows[file.folder][composed(file.stem)] = _add(page, file, collector)
     for folder, lists in splits.items():
         _add_splits(lists, rows[folder], folder, collector)
+
+
+def _without_copies(names: list[str], collector: Collector) -> list[str]:
+    """Beside a folder called Annotations, one that repeats its files is a backup or a model's."""
+    parts = [name.split("/") for name in names]
+    own = {(*path[:-2], path[-1]) for path in parts if path[-2:-1] == ["Annotations"]}
+    copies = {
+        tuple(path[:-1])
+        for path in parts
+        if own and path[-2:-1] not in ([], ["Annotations"]) and (*path[:-2], path[-1]) in own
+    }
+    kept = []
+    for name, path in zip(names, parts, strict=True):
+        if copies and tuple(path[:-1]) in copies:
+            collector.count(COPIES, path[-2])
+        else:
+            kept.append(name)
+    return kept
 
 
 def _parsed(files: list[LabelFile], encoding: str | None) -> list[Page | str | None]:

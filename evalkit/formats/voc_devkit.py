@@ -43,6 +43,7 @@ def image_sets(source: Source, home: str) -> dict[str, dict[str, None]]:
         with source.reading(name):
             lines = [line.strip() for line in source.text(os.path.join(folder, name)).splitlines()]
             lines = [composed(line.replace("\\", "/")) for line in lines if line]
+            lines = [line.rpartition("Annotations/")[2] for line in lines]  # PaddleDetection's form
             is_per_class = "_" in split and all(re.search(r"\s(-?1|0)$", line) for line in lines)
             if lines and not is_per_class:
                 splits[split] = dict.fromkeys(

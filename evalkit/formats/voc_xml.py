@@ -45,6 +45,8 @@ def _page(root: Element, path: str) -> Page:
         try:
             if tag == "object":
                 parts = _children(element)
+                if len(parts) < len(element) and len(element.findall("bndbox")) > 1:
+                    raise ValueError("an <object> has several <bndbox>; give each its own <object>")
                 objects.append(_object(parts, element.sourceline or 0))
                 with_attributes += _has_attributes(parts)
                 polygons += "polygon" in parts

@@ -27,7 +27,12 @@ from evalkit.text import NUMBERS_OR_NOTHING
 
 CHARACTERS_PER_BLOCK = 1 << 18
 MISSING_SPLIT = Notice("missing-split", "Splits that the settings name but that are not there")
-TRACK_IDS = Notice("track-ids", "Rows whose sixth column is a track id, not a score", loss=True)
+TRACK_IDS = Notice(
+    "track-ids",
+    "Rows whose sixth column is taken for a track id, as it has only whole numbers",
+    "Scores are fractions from 0 to 1",
+    loss=True,
+)
 ORPHANS = Notice(
     "labels-without-picture",
     "Label files without a picture, which a trainer would skip",
@@ -63,7 +68,8 @@ def read_yolo(source: Source) -> Dataset:
     notices = MISSING_SPLIT.counted(len(missing_splits), missing_splits)
     notices += OTHER_FILES.counted(len(strays), strays)
     sixth = rows.last[rows.columns == 6]
-    if len(sixth) and (sixth == np.trunc(sixth)).all() and sixth.max() > 1:
+    is_whole = len(sixth) and (sixth == np.trunc(sixth)).all()
+    if is_whole and (sixth.max() > 1 or (sixth.min() == 0 and not source.as_detections)):
         notices += TRACK_IDS.counted(len(sixth))
         rows.score[rows.columns == 6] = np.nan
     boxes = Boxes.of(
@@ -82,7 +88,10 @@ def read_yolo(source: Source) -> Dataset:
     dataset = Dataset(
         images, classes, boxes, "fractions", notices, layout="cxcywh", keypoints=keypoints
     )
-    return dataset.with_notices(dataset.notice(SHAPES_AS_BOXES, rows.is_shape))
+    advice = "" if keypoints else "If these are poses, give their shape with --kpt-shape K D"
+    return dataset.with_notices(
+        dataset.notice(replace(SHAPES_AS_BOXES, advice=advice), rows.is_shape)
+    )
 
 
 def _is_companion(path: str) -> bool:
@@ -135,7 +144,12 @@ def _image_table(entries: list[Entry]) -> Images:
     for row, entry in enumerate(entries):
         for split in entry.splits:
             splits.setdefault(split, []).append(row)
-    folders = {path: (Folder(os.path.abspath(path)),) for path in {e.folder for e in entries}}
+    folders = {}
+    for folder in {entry.folder for entry in entries}:
+        path = os.path.abspath(folder)
+        # Ultralytics saves a run's pictures beside its labels folder.
+        above = [os.path.dirname(path)] * (os.path.basename(path) == "labels")
+        folders[folder] = tuple(map(Folder, [path, *above]))
     return Images.of(
         [entry.picture or entry.stem for entry in entries],
         stems=[entry.stem for entry in entries],

@@ -7,7 +7,7 @@ from functools import cache
 from evalkit.errors import InputError, some
 from evalkit.files import list_files, suffix_of
 from evalkit.formats.sample import Sample, sample_of
-from evalkit.formats.source import Source, labels_for, twin_folder
+from evalkit.formats.source import SPLIT_KINDS, Source, labels_for, twin_folder
 from evalkit.formats.yolo_settings import (
     Settings,
     candidates,
@@ -35,15 +35,22 @@ def find_entries(source: Source, settings: Settings) -> tuple[list[Entry], list[
     declared = settings.splits
     if not source.is_folder and is_image_list(sample_of(source.path)):
         declared = {source.split_named_by(source.path): [os.path.abspath(source.path)]}
+    elif source.is_folder and not settings.path:
+        declared = _lists_in(source)
     entries: dict[tuple[str, str], Entry] = {}
     missing = []
     for split, places in _splits_to_read(declared, source.inputs.split).items():
-        found = [
-            e
-            for place in places
-            for e in _entries_at(source, place, settings.roots or [source.root])
-        ]
-        missing += [] if found else [split]
+        at = {
+            place: _entries_at(source, place, settings.roots or [source.root]) for place in places
+        }
+        found = [entry for entries_there in at.values() for entry in entries_there]
+        if not found:
+            missing.append(split)
+        elif empty := [place for place in places if not at[place]]:
+            source.fail(
+                f"{settings.path}: a part of {split} is missing ({some(empty)}); restore it "
+                "or remove it from the list"
+            )
         for entry in found:
             known = entries.setdefault((entry.folder, entry.stem), entry)
             if split and split not in known.splits:
@@ -59,6 +66,13 @@ def find_entries(source: Source, settings: Settings) -> tuple[list[Entry], list[
             "the paths"
         )
     return scanned, []
+
+
+def _lists_in(source: Source) -> dict[str, list[str]]:
+    """Darknet's train.txt and val.txt, where they divide a dataset that has no settings."""
+    names = [name for name in source.names("txt") if split_kind(name[:-4]) in SPLIT_KINDS]
+    lists = {name[:-4]: [name] for name in names if is_image_list(sample_of(source.path_of(name)))}
+    return lists if len(lists) > 1 else {}
 
 
 def _splits_to_read(declared: dict[str, list[str]], wanted: str | None) -> dict[str, list[str]]:
@@ -159,12 +173,19 @@ def _scan(source: Source) -> list[Entry]:
     inner = {place: split for place, split in places.items() if place != source.root}
     if not inner:
         return _entries_in(source.root)
-    # Once there are layout folders, one that holds others contributes only its own files.
     entries = []
     for place, split in places.items():
-        holds_others = any(other.startswith(os.path.join(place, "")) for other in inner)
-        for entry in _entries_in(place, deep=not holds_others):
-            if entry.label or not holds_others:
-                entry.splits = [split] * bool(split)
-                entries.append(entry)
+        below = tuple(
+            os.path.join(other, "") for other in inner if other.startswith(os.path.join(place, ""))
+        )
+        own = _entries_in(place)
+        if below:  # the layout folders inside it have their own turn
+            labelled = [entry for entry in own if entry.label and not entry.label.startswith(below)]
+            folders = {entry.stem.rpartition("/")[0] for entry in labelled if entry.picture}
+            own = labelled + [
+                e for e in own if not e.label and e.stem.rpartition("/")[0] in folders
+            ]
+        for entry in own:
+            entry.splits = [split] * bool(split)
+        entries += own
     return entries

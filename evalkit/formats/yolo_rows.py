@@ -142,10 +142,10 @@ def _shapes(
 
     # A polygon has an odd number of columns, and a score makes it even. A tracker then adds an id.
     ends_in_id = (last[long] >= 1).all() and (last[long] == np.trunc(last[long])).all()
+    # An id of 1 could be a corner on the picture's edge, so that takes more evidence.
+    beside_scores = width == 7 and (long.sum() > 2 or (columns == 6).any())
     is_tracked = (
-        ends_in_id
-        and (columns[long] % 2 == 1).all()
-        and (last[long].max() > 1 or (width == 7 and long.sum() > 2))
+        ends_in_id and (columns[long] % 2 == 1).all() and (last[long].max() > 1 or beside_scores)
     )
     plain[long] = columns[long] - 2 if is_tracked else (columns[long] - 1) | 1
     return plain, plain > 5

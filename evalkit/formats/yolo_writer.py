@@ -41,16 +41,21 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
             output.pictures[f"images/{folder}/{stem}{extension(images, image)}"] = image
 
     places = _places(images, folders, unsplit)
-    # Ultralytics demands both train and val.
-    stand_in = places.get("train") or places.get("val") or next(iter(places.values()), [unsplit])
+    # Ultralytics demands both train and val. Test images are the last resort for training.
+    last_resorts = sorted(
+        places, key=lambda split: (split == "test", split == "val", split != "train")
+    )
+    train = places[last_resorts[0]] if places else [unsplit]
+    val = places.get("val") or places.get("test") or train
     if not dataset.boxes.scored:
-        if not {"train", "val"} <= set(places):
-            output.notices += NO_VALIDATION.counted(sum(len(folders.get(f, ())) for f in stand_in))
+        output.notices += NO_VALIDATION.counted(
+            sum(len(folders.get(f, ())) for f in train if f in val)
+        )
         if not output.with_pictures:
             output.notices += NO_PICTURES.counted(len(images))
     settings: dict[str, object] = {
         split: [f"images/{folder}" for folder in own] if len(own) > 1 else f"images/{own[0]}"
-        for split, own in ({"train": stand_in, "val": stand_in} | places).items()
+        for split, own in ({"train": train, "val": val} | places).items()
     }
     settings["nc"] = len(index)
     if classes.named:

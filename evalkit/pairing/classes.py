@@ -97,6 +97,7 @@ def readings(truth: Dataset, found: Dataset) -> list[Reading]:
         return [by_id._replace(description="")]
     options = _index_readings([own.names[row] for row in own.real_rows], classes)
     if classes.named:  # names such as "0" and "1"
+        options += [by_id] * (own.numbering == "id" and not classes.shifted)
         bare = (as_bare(classes) or classes).ids
         return [
             option._replace(

@@ -4,23 +4,27 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from itertools import product
+from operator import itemgetter
+from typing import Any, NoReturn
 
 import numpy as np
 
 from evalkit.arrays import Floats, Ints, rank_by_score
 from evalkit.boxes import Boxes
 from evalkit.dataset import Dataset
-from evalkit.errors import InputError
+from evalkit.errors import InputError, some
 from evalkit.geometry import from_xywh, overlapping, to_xywh
+from evalkit.notices import Notice
 from evalkit.pictures import with_sizes
 
 SAMPLE_IMAGES, SAMPLE_OBJECTS = 128, 1000
 # Shares of the sample's objects found by as many of its best detections.
 HEALTHY, CONVINCING = 0.35, 0.1
-HITS_TO_PROVE_AN_ORDER = 20
+HITS_TO_PROVE_AN_ORDER = 16
 
 FAULTS = {
     "score-second": "the confidence is in the second column, not the last",
+    "score-last": "the confidence is in the last column, not the second",
     "xyxy": "the boxes are two corners (x1 y1 x2 y2)",
     "xywh": "the boxes are a top-left corner, a width and a height",
     "cxcywh": "the boxes are a centre, a width and a height",
@@ -28,6 +32,11 @@ FAULTS = {
     "resized": "the boxes were made on resized images, of the size that their file states",
 }
 OVERRIDE = "To score the file as it is, pass --assume as-written"
+OTHER_ORDER = Notice(
+    "class-order-in-doubt",
+    "Class numbers whose boxes mostly lie on another class",
+    "Give the model's own class names, in its order, with --names FILE",
+)
 
 
 def repaired(
@@ -40,6 +49,8 @@ def repaired(
     numbers, score = from_xywh(boxes.xywh, found.layout), boxes.score
     if "score-second" in assume:
         numbers, score = np.column_stack([numbers[:, 1:], score]), numbers[:, 0].copy()
+    if "score-last" in assume:
+        numbers, score = np.column_stack([score, numbers[:, :3]]), numbers[:, 3].copy()
     layout = next((name for name in ("xyxy", "xywh", "cxcywh") if name in assume), found.layout)
     xywh = to_xywh(numbers, layout)
     if "fractions" in assume and found.unit == "pixels":
@@ -79,12 +90,12 @@ class Sample:
         """The hits that a perfect model with this many detections would have."""
         return len(self.truth.boxes) * min(len(self.found.boxes) / max(self.objects, 1), 1)
 
-    def hits(self, label: Ints, assume: Set[str] = frozenset()) -> int:
+    def hits(self, label: Ints | None, assume: Set[str] = frozenset()) -> int:
         """Objects found, if the detections' classes are the truth's rows `label`."""
         return int(np.count_nonzero(self._found(label, assume) >= 0))
 
     def _found(self, label: Ints | None, assume: Set[str]) -> Ints:
-        """For each object, the own class row of a detection on it, or -1. No `label`: any class."""
+        """For each object, its best detection's own class row, or -1. No `label`: any class."""
         size, objects = self.truth.images.size, self.truth.boxes
         boxes = repaired(self.found, self.found.boxes, assume, size, self.stated_size)
         boxes = boxes.take(rank_by_score(np.zeros(len(boxes), int), boxes.score)[: self.objects])
@@ -100,44 +111,66 @@ class Sample:
                 groups[0] * classes + objects.label + 1,
                 groups[1] * classes + label[boxes.label] + 1,
             ]
-        found = np.full(len(objects), -1)
+        best = np.full(len(objects), len(boxes))
         for block in overlapping(objects.xywh, groups[0], np.nan_to_num(xywh), groups[1], 0.5):
-            found[block.truth] = boxes.label[block.detection]
-        return found
+            np.minimum.at(best, block.truth, block.detection)
+        own: Ints = np.append(boxes.label, -1)[best]
+        return own
 
-    def diagnose(self, label: Ints, shifts: dict[int, Ints], assume: Set[str]) -> None:
+    def diagnose(
+        self, label: Ints, shifts: dict[int, Ints], assume: Set[str]
+    ) -> tuple[Notice, ...]:
         """Refuse if another reading matches far better. A model that is merely bad passes."""
+        if not self.size:
+            return ()
         now = self.hits(label, assume)
-        if not self.size or now >= HEALTHY * self.size:
-            return
-        sized = with_sizes(self.truth.images, self.truth.images_with_boxes())
-        sample = replace(self, truth=replace(self.truth, images=sized))
-        hits, fault, fix = max(
-            sample._alternatives(label, shifts, assume), key=lambda tried: tried[0]
+        if not assume:
+            self._refuse_corners(label, now)
+        if now < HEALTHY * self.size:
+            sized = with_sizes(self.truth.images, self.truth.images_with_boxes())
+            sample = replace(self, truth=replace(self.truth, images=sized))
+            hits, fault, fix = max(sample._alternatives(label, shifts, assume), key=itemgetter(0))
+            if hits >= max(3 * now, now + 2, CONVINCING * self.size):
+                self._refuse(self.found, fault, hits, now, fix)
+            self._refuse_other_scale(assume)
+        return self._check_order(label, assume) if self.found.classes.by_position else ()
+
+    def _refuse(self, side: Dataset, fault: str, hits: int, now: int, fix: str) -> NoReturn:
+        raise InputError(
+            f"{side.origin}: it seems that {fault}. Read that way, {hits} of "
+            f"{len(self.truth.boxes)} sampled objects are found, against {now} as written. "
+            f"Correct the file{fix and f', or pass {fix}'}. {OVERRIDE}"
         )
-        if hits >= max(3 * now, now + 2, CONVINCING * self.size):
-            raise InputError(
-                f"{self.found.origin}: almost nothing matches, and it seems that {fault}: "
-                "read that "
-                f"way, {hits} of {len(self.truth.boxes)} sampled objects are found, against {now}. "
-                f"Correct the file, or pass {fix}. {OVERRIDE}"
-            )
-        sample._refuse_other_scale(assume)
-        if self.found.classes.by_position:
-            sample._refuse_other_order(now, assume)
+
+    def _refuse_corners(self, label: Ints, now: int) -> None:
+        """Large boxes near the origin match even so, but every width exceeds its x."""
+        for name, side in (("found", self.found), ("truth", self.truth)):
+            xywh = side.boxes.xywh
+            if side.layout == "xywh" and (xywh[:, 2:] > xywh[:, :2]).all():
+                as_corners: Any = replace(
+                    side, boxes=replace(side.boxes, xywh=to_xywh(xywh, "xyxy"))
+                )
+                hits = replace(self, **{name: as_corners}).hits(label)
+                if hits >= max(1.25 * now, now + 2, HEALTHY * self.size):
+                    self._refuse(
+                        side, FAULTS["xyxy"], hits, now, "--assume xyxy" * (name == "found")
+                    )
 
     def _alternatives(
         self, label: Ints, shifts: dict[int, Ints], assume: Set[str]
     ) -> Iterator[tuple[int, str, str]]:
+        # A model that calls everything by one wrong name is no shift, unless that is all there is.
+        least = 0.9 * self.hits(None, assume) * (len(set(self.found.boxes.label.tolist())) == 1)
         for offset, shifted in shifts.items():
-            yield (
-                self.hits(shifted, assume),
-                "the classes are shifted by one",
-                f"--class-offset {offset}",
-            )
+            if (hits := self.hits(shifted, assume)) >= least:
+                yield hits, "the classes are shifted by one", f"--class-offset {offset}"
         scales = [
             "",
-            *(["fractions", "resized"] if self.found.unit == "pixels" else ["score-second"]),
+            *(
+                ["fractions", "resized", "score-last"]
+                if self.found.unit == "pixels"
+                else ["score-second"]
+            ),
         ]
         layouts = ["", *(name for name in ("xyxy", "xywh", "cxcywh") if name != self.found.layout)]
         for names in product(scales, layouts):
@@ -163,25 +196,29 @@ class Sample:
                 f"Correct the file{fix}. {OVERRIDE}"
             )
 
-    def _refuse_other_order(self, now: int, assume: Set[str]) -> None:
+    def _check_order(self, label: Ints, assume: Set[str]) -> tuple[Notice, ...]:
         """Good boxes whose classes go, one for one, with other classes than they are taken for."""
-        found = self._found(None, assume)
-        couples = zip(found.tolist(), self.truth.boxes.label.tolist(), strict=True)
+        couples = zip(
+            self._found(None, assume).tolist(), self.truth.boxes.label.tolist(), strict=True
+        )
         votes = Counter(couple for couple in couples if couple[0] >= 0)
-        partner: dict[int, int] = {}
-        for (own, label), _ in votes.most_common():
-            if own not in partner and label not in partner.values():
-                partner[own] = label
-        hits = sum(votes[couple] for couple in partner.items())
-        if hits >= max(
-            HITS_TO_PROVE_AN_ORDER, 3 * now, 0.75 * votes.total(), CONVINCING * self.size
-        ):
-            own, label = next(iter(partner.items()))
-            raise InputError(
-                f"{self.found.origin}: the boxes match but their classes do not, and it seems that "
-                f"the classes are in another order: class {self.found.classes.ids[own]} "
-                "mostly lies on "
-                f"{self.truth.classes.names[label]!r}. Give the model's own class names, in "
-                "its order, "
-                f"with --names FILE. {OVERRIDE}"
-            )
+        totals = Counter(own for own, _ in votes.elements())
+        moved = {
+            theirs: (own, count)
+            for (own, theirs), count in reversed(votes.most_common())
+            if label[own] != theirs and count >= max(0.8 * totals[own], 2)
+        }
+        hits = sum(count for _, count in moved.values())
+        if len(moved) < 2 or hits < 0.3 * votes.total():
+            return ()
+        ids, names = self.found.classes.ids, self.truth.classes.names
+        lying = [
+            f"{ids[own]} lies on {names[theirs]}" for theirs, (own, _) in reversed(moved.items())
+        ]
+        if hits < HITS_TO_PROVE_AN_ORDER:
+            return OTHER_ORDER.counted(len(lying), lying)
+        raise InputError(
+            f"{self.found.origin}: the boxes match but their classes do not, and it seems that "
+            f"the classes are in another order: class {some(lying, 3)}. {OTHER_ORDER.advice}. "
+            f"{OVERRIDE}"
+        )

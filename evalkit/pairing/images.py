@@ -1,5 +1,6 @@
 """Which ground-truth image each of the detections' images is."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -14,6 +15,7 @@ from evalkit.formats.reading import take_split
 from evalkit.naming import PathIndex, base_of, composed, split_kind, stem_of
 from evalkit.notices import Notice
 from evalkit.options import Inputs
+from evalkit.pairing.diagnosis import Sample
 
 # For each image that has detections, the ground-truth rows that it could be.
 Candidates: TypeAlias = dict[int, Sequence[int]]
@@ -31,8 +33,8 @@ AS_BACKGROUND = Notice(
 )
 
 
-def candidates(truth: Images, found: Dataset, inputs: Inputs) -> Candidates:
-    images = found.images
+def candidates(labels: Dataset, found: Dataset, inputs: Inputs) -> Candidates:
+    truth, images = labels.images, found.images
     rows = np.flatnonzero(found.images_with_boxes()).tolist()
     if images is truth:
         return {row: (row,) for row in rows}
@@ -52,17 +54,35 @@ def candidates(truth: Images, found: Dataset, inputs: Inputs) -> Candidates:
     numbers = [base_of(stem).lstrip("0") for stem in truth.stems]
     own = [stem.lstrip("0") for stem in images.stems]
     if _found(by_id) == len(rows):
-        doubt = next((row for row in rows if numbers[by_id[row][0]] != own[row]), None)
-        if doubt is None or not set(numbers).issuperset(own[row] for row in rows):
+        stems = set(numbers)
+        doubts = [row for row in rows if numbers[by_id[row][0]] != own[row] and own[row] in stems]
+        all_fit = doubts and stems.issuperset(own[row] for row in rows)
+        if not all_fit and not (doubts and _stems_match_better(labels, found, by_id)):
             return by_id
         raise InputError(
-            f"{found.origin}: image_id {images.names[doubt]} could be the id of "
-            f"{truth.names[by_id[doubt][0]]} or the stem of "
-            f"{truth.names[numbers.index(own[doubt])]}, "
-            "and so could every other; say which with --join id or --join name"
+            f"{found.origin}: image_id {images.names[doubts[0]]} could be the id of "
+            f"{truth.names[by_id[doubts[0]][0]]} or the stem of "
+            f"{truth.names[numbers.index(own[doubts[0]])]}, and likewise others; say which with "
+            "--join id or --join name"
         )
     by_stem = _by_name(truth, images, rows)
     return by_id if _found(by_id) >= _found(by_stem) else by_stem
+
+
+def _stems_match_better(truth: Dataset, found: Dataset, by_id: Candidates) -> bool:
+    def share_found(options: Candidates) -> float:
+        rows = _rows_of(options, len(found.images))
+        placed = replace(found, images=truth.images, boxes=found.boxes.moved(images=rows))
+        sample = Sample.of(truth, placed, truth.images.size, rows[rows >= 0])
+        return sample.hits(None) / max(sample.size, 1)
+
+    return share_found(_by_name(truth.images, found.images, list(by_id))) > share_found(by_id) + 0.1
+
+
+def _rows_of(options: Candidates, images: int) -> Ints:
+    rows = np.full(images, -1)
+    rows[list(options)] = [choices[0] if choices else -1 for choices in options.values()]
+    return rows
 
 
 def _index(keys: Sequence[Hashable]) -> Mapping[Hashable, Sequence[int]]:
@@ -94,7 +114,10 @@ def _by_name(truth: Images, images: Images, rows: list[int]) -> Candidates:
     spellings: list[Callable[[str], str]] = [
         lambda stem: stem_of(base_of(stem)).casefold(),  # IMG_1.jpg.txt for img_1.jpg
         lambda stem: stem.replace("/", "_"),  # Ultralytics flattens folders so
-        *([] if images.named else [lambda stem: base_of(stem).lstrip("0")]),
+        lambda stem: base_of(stem).lstrip(
+            "0"
+        ),  # 17 for 000017, as a number or a spreadsheet has it
+        lambda stem: re.sub("^[0-9a-f]{8}-", "", base_of(stem)),  # Label Studio's upload prefix
     ]
 
     @cache
@@ -137,7 +160,7 @@ def in_one_split(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> Da
     whole = all(len(rows) == len(truth.images) for rows in splits.values())
     if whole or inputs.split is not None or any(side.images is truth.images for side in sides):
         return truth
-    wanted = [c for side in sides for c in candidates(truth.images, side, inputs).values() if c]
+    wanted = [c for side in sides for c in candidates(truth, side, inputs).values() if c]
     members = {name: set(rows.tolist()) for name, rows in splits.items()}
     holding = [n for n in splits if all(not members[n].isdisjoint(choices) for choices in wanted)]
     # val also lies inside trainval, and the narrower one is the one meant.
@@ -157,9 +180,8 @@ def in_one_split(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> Da
 def join_images(truth: Dataset, found: Dataset, inputs: Inputs) -> tuple[Dataset, Dataset, Ints]:
     """The truth with any new background images, the detections with any notices, and each of
     their images' rows in the truth (-1 for none)."""
-    options = candidates(truth.images, found, inputs)
-    rows = np.full(len(found.images), -1)
-    rows[list(options)] = [choices[0] if choices else -1 for choices in options.values()]
+    options = candidates(truth, found, inputs)
+    rows = _rows_of(options, len(found.images))
     _refuse_ambiguity(truth, found, options, rows)
     unknown = [row for row, choices in options.items() if not choices]
     if (

@@ -153,7 +153,9 @@ def _placed(
     label, joined = classes.add(reading, placed, used, inputs)
     if "as-written" not in assume:
         shifts = possible_shifts(reading, own, used, inputs)
-        sample.diagnose(label, {step: classes.rows(shifts[step], own) for step in shifts}, assume)
+        notices += sample.diagnose(
+            label, {step: classes.rows(shifts[step], own) for step in shifts}, assume
+        )
 
     boxes = placed.boxes.moved(labels=label)
     if assume - {"as-written"}:

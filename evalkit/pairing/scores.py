@@ -40,4 +40,5 @@ def with_scores(found: Dataset, truth: Dataset, inputs: Inputs) -> Dataset:
         f"{found.place(int(unscored.argmax()))}: the score is missing or NaN, so this detection "
         f"cannot be ranked ({np.count_nonzero(unscored):,} in all). {fix}. To give them all one "
         "confidence, pass --default-score 1"
+        + "".join(f"\n  {notice}" for notice in found.notices if notice.loss)
     )
