@@ -131,7 +131,9 @@ def overlapping(
     high = left + width * (spare if region is None else np.where(region, 1, spare))
 
     group_bits = max(bits_for(object_group), bits_for(detection_group))
-    x_bits = min(SWEEP_BITS, KEY_BITS - group_bits - len(detections).bit_length())
+    x_bits = min(
+        SWEEP_BITS, KEY_BITS - group_bits - max(len(objects), len(detections)).bit_length()
+    )
     origin, last = left.min(initial=0), (1 << x_bits) - 1
     scale = last / max(high.max(initial=0) - origin, 1e-9)
 
@@ -141,8 +143,12 @@ def overlapping(
         return cell
 
     keys, order = sort_with_rows(key(detection_group, detections[:, 0]))
-    start = keys.searchsorted(key(object_group, low))
-    count = keys.searchsorted(key(object_group, high), "right") - start
+    # Looking keys up in their own order is several times faster.
+    lows, by_low = sort_with_rows(key(object_group, low))
+    start, count = np.empty((2, len(objects)), np.int64)
+    start[by_low] = keys.searchsorted(lows)
+    count[by_low] = keys.searchsorted(key(object_group, high).take(by_low), "right")
+    count -= start
     top, bottom = objects[:, 1].copy(), objects[:, 1] + objects[:, 3]
     tops = detections[:, 1].take(order)
     bottoms = tops + detections[:, 3].take(order)

@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, rank_by_score
+from evalkit.arrays import Floats, Ints, rank_by_score, run_starts, stable_order
 from evalkit.boxes import Boxes
 from evalkit.dataset import Dataset
 from evalkit.errors import InputError, some
-from evalkit.geometry import from_xywh, overlapping, to_xywh
+from evalkit.geometry import Overlaps, from_xywh, overlapping, to_xywh
 from evalkit.notices import Notice
 from evalkit.pictures import with_sizes
 
-SAMPLE_IMAGES, SAMPLE_OBJECTS = 128, 1000
+SAMPLE_IMAGES, SAMPLE_OBJECTS = 64, 400
 # Shares of the sample's objects found by as many of its best detections.
 HEALTHY, CONVINCING = 0.35, 0.1
 HITS_TO_PROVE_AN_ORDER = 16
@@ -68,6 +68,7 @@ class Sample:
     found: Dataset
     stated_size: Floats
     objects: int  # on those images; in very full ones, `truth` keeps only some
+    _tried: dict[Set[str], tuple[Ints, Ints]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, truth: Dataset, found: Dataset, stated_size: Floats, detected: Ints) -> "Sample":
@@ -91,31 +92,29 @@ class Sample:
         return len(self.truth.boxes) * min(len(self.found.boxes) / max(self.objects, 1), 1)
 
     def hits(self, label: Ints | None, assume: Set[str] = frozenset()) -> int:
-        """Objects found, if the detections' classes are the truth's rows `label`."""
-        return int(np.count_nonzero(self._found(label, assume) >= 0))
+        """Objects found, if the detections' classes are the truth's rows `label`; None is any."""
+        objects, own = self._touching(assume)
+        right = objects if label is None else objects[label[own] == self.truth.boxes.label[objects]]
+        return int(np.count_nonzero(run_starts(right)))
 
-    def _found(self, label: Ints | None, assume: Set[str]) -> Ints:
-        """For each object, its best detection's own class row, or -1. No `label`: any class."""
-        size, objects = self.truth.images.size, self.truth.boxes
-        boxes = repaired(self.found, self.found.boxes, assume, size, self.stated_size)
-        boxes = boxes.take(rank_by_score(np.zeros(len(boxes), int), boxes.score)[: self.objects])
-        xywh = boxes.xywh
-        if self.found.unit != self.truth.unit:
-            xywh = xywh * np.tile(size, 2)[boxes.image] ** (
-                1 if self.truth.unit == "pixels" else -1
+    def _touching(self, assume: Set[str]) -> tuple[Ints, Ints]:
+        """Each object with the own class of each detection that lies on it, best first."""
+        if (key := frozenset(assume)) not in self._tried:
+            size, objects = self.truth.images.size, self.truth.boxes
+            boxes = repaired(self.found, self.found.boxes, assume, size, self.stated_size)
+            boxes = boxes.take(
+                rank_by_score(np.zeros(len(boxes), int), boxes.score)[: self.objects]
             )
-        groups = [objects.image.astype(np.int64), boxes.image.astype(np.int64)]
-        if label is not None:
-            classes = len(self.truth.classes) + label.max(initial=0) + 2
-            groups = [
-                groups[0] * classes + objects.label + 1,
-                groups[1] * classes + label[boxes.label] + 1,
-            ]
-        best = np.full(len(objects), len(boxes))
-        for block in overlapping(objects.xywh, groups[0], np.nan_to_num(xywh), groups[1], 0.5):
-            np.minimum.at(best, block.truth, block.detection)
-        own: Ints = np.append(boxes.label, -1)[best]
-        return own
+            xywh = boxes.xywh
+            if self.found.unit != self.truth.unit:
+                scale = np.tile(size, 2)[boxes.image]
+                xywh = xywh * scale if self.truth.unit == "pixels" else xywh / scale
+            pairs = Overlaps.joined(
+                overlapping(objects.xywh, objects.image, np.nan_to_num(xywh), boxes.image, 0.5)
+            )
+            order = stable_order(pairs.truth * len(boxes) + pairs.detection)
+            self._tried[key] = pairs.truth[order], boxes.label[pairs.detection[order]]
+        return self._tried[key]
 
     def diagnose(
         self, label: Ints, shifts: dict[int, Ints], assume: Set[str]
@@ -198,10 +197,11 @@ class Sample:
 
     def _check_order(self, label: Ints, assume: Set[str]) -> tuple[Notice, ...]:
         """Good boxes whose classes go, one for one, with other classes than they are taken for."""
-        couples = zip(
-            self._found(None, assume).tolist(), self.truth.boxes.label.tolist(), strict=True
+        objects, classes = self._touching(assume)
+        best = run_starts(objects)
+        votes = Counter(
+            zip(classes[best].tolist(), self.truth.boxes.label[objects[best]].tolist(), strict=True)
         )
-        votes = Counter(couple for couple in couples if couple[0] >= 0)
         totals = Counter(own for own, _ in votes.elements())
         moved = {
             theirs: (own, count)
