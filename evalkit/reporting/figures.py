@@ -43,7 +43,9 @@ def _fit(figure: Figure, ax: Axes, kind: str) -> None:
     rows = len(ax.get_yticks())
     if kind == "confusion_matrix":
         side = max(0.3 * rows, 2.4)
-        left, bottom, width, height = 1.35, 1.1, side + 0.04 * rows, side
+        left, bottom, width, height = 1.4, 1.15, side + 0.04 * rows, side
+        ax.yaxis.set_label_coords((0.18 - left) / width, 0.5)
+        ax.xaxis.set_label_coords(0.5, (0.18 - bottom) / height)
     elif kind == "walk":
         left, bottom, width, height = 1.75, 0.45, 2.43, 0.36 * rows + 0.2
     else:

@@ -131,7 +131,7 @@ def confusion_matrix(analysis: Analysis, ax: Axes | None = None) -> Axes:
         if cell.labelled in place and cell.detected in place:
             row, column = place[cell.labelled], place[cell.detected]
             share = cell.count / totals[cell.labelled]
-            colours[row, column] = to_rgba(SERIES[row != column], 0.1 + 0.5 * share)
+            colours[row, column] = to_rgba(SERIES[row != column], 0.03 + 0.57 * share**0.5)
             count = f"{cell.count / 1000:.0f}k" if cell.count > 9999 else str(cell.count)
             ax.text(column, row, count, ha="center", va="center", size=7.5, color=INK)
     edges = np.arange(len(names) + 1) - 0.5
