@@ -28,7 +28,7 @@ class RuleOption(Section):
     heading = "Scoring options"
 
 
-class Finite(click.ParamType[float]):
+class Finite(click.types.FloatParamType):
     name = "X"
 
     def __init__(self, low: float = -float("inf"), high: float = float("inf")) -> None:
@@ -37,7 +37,7 @@ class Finite(click.ParamType[float]):
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        number: float = click.FLOAT.convert(value, param, ctx)
+        number: float = super().convert(value, param, ctx)
         if not isfinite(number) or not self.low <= number <= self.high:
             wanted = (
                 "a fraction from 0 to 1, such as 0.5" if self.high == 1 else "an ordinary number"
