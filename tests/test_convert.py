@@ -295,3 +295,18 @@ def test_yolo_never_trains_on_test_images_when_there_are_others():
 def test_a_picture_of_another_shape_is_announced():
     put({"v/a.xml": voc(), "v/a.jpg": (100, 200), "v/b.xml": voc(), "v/b.jpg": (400, 200)})
     assert codes(evalkit.convert("v", "out", "yolo", pictures="copy"))["size-mismatch"] == 1
+
+
+@pytest.mark.parametrize(
+    ("format", "old"),
+    [
+        ("voc", {"out/old.xml": voc()}),
+        ("yolo", {"out/old.txt": "0 .5 .5 1 1", "out/valid/labels/x.txt": ""}),
+    ],
+)
+def test_overwriting_clears_labels_of_another_layout(format, old):
+    put(old | {"out/requirements.txt": ""})
+    assert codes(evalkit.convert(PETS, "out", format, overwrite=True))["stale-labels"] == len(old)
+    assert [name for name in [*old, "out/requirements.txt"] if Path(name).exists()] == [
+        "out/requirements.txt"
+    ]

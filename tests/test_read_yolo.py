@@ -240,3 +240,8 @@ def test_poses_without_their_shape_point_to_the_option():
     put({"s/a.txt": ROW, "d/a.txt": ROW[:-1] + " 0.1 0.3 0.9" * 3 + " 0.75"})
     assert "--kpt-shape" in refusal(evalkit.evaluate, "s", "d")
     assert evalkit.evaluate("s", "d", kpt_shape=(3, 3)).map == 1
+
+
+def test_labels_that_the_settings_do_not_lead_to_are_counted():
+    put(LABELLED | {"s/labels/test/c.txt": ROW, "s/data.yaml": "val: images/val" + NAMES})
+    assert codes(evalkit.read("s")) == {"unlisted-labels": 1}

@@ -92,8 +92,11 @@ def _is_stale(folder: str, name: str, format: Format) -> bool:
 
     if among(format.companion_paths):
         return True
+    path = os.path.join(folder, name)
+    if format.writes == "folder" and "/" not in name and suffix_of(name) == format.suffixes[0]:
+        return os.path.isfile(path) and claims(format, sample_of(path))  # from a flat layout
     is_candidate = suffix_of(name) in format.suffixes and among(format.label_paths)
-    return is_candidate and _holds_labels(os.path.join(folder, name), format)
+    return is_candidate and _holds_labels(path, format)
 
 
 def _holds_labels(path: str, format: Format) -> bool:

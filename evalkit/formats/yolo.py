@@ -1,6 +1,7 @@
 """YOLO text labels, in the layouts of Ultralytics and Darknet."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,7 @@ from evalkit.text import NUMBERS_OR_NOTHING
 
 CHARACTERS_PER_BLOCK = 1 << 18
 MISSING_SPLIT = Notice("missing-split", "Splits that the settings name but that are not there")
+UNLISTED = Notice("unlisted-labels", "Label files in no split of the settings, left out", loss=True)
 TRACK_IDS = Notice(
     "track-ids",
     "Rows whose sixth column is taken for a track id, as it has only whole numbers",
@@ -67,6 +69,7 @@ def read_yolo(source: Source) -> Dataset:
     rows = _parse(source, entries, texts, keypoints)
     notices = MISSING_SPLIT.counted(len(missing_splits), missing_splits)
     notices += OTHER_FILES.counted(len(strays), strays)
+    notices += _unlisted(source, found) if settings.splits and not source.inputs.split else ()
     sixth = rows.last[rows.columns == 6]
     is_whole = len(sixth) and (sixth == np.trunc(sixth)).all()
     if is_whole and (sixth.max() > 1 or (sixth.min() == 0 and not source.as_detections)):
@@ -92,6 +95,18 @@ def read_yolo(source: Source) -> Dataset:
     return dataset.with_notices(
         dataset.notice(replace(SHAPES_AS_BOXES, advice=advice), rows.is_shape)
     )
+
+
+def _unlisted(source: Source, entries: list[Entry]) -> tuple[Notice, ...]:
+    """Folders under labels/ that no split of the settings leads to."""
+    read = {os.path.abspath(folder) for folder in {os.path.dirname(e.label) for e in entries}}
+    folders = Counter(name.rpartition("/")[0] for name in source.names("txt"))
+    unread = [
+        folder
+        for folder in folders
+        if folder.startswith("labels/") and os.path.abspath(source.path_of(folder)) not in read
+    ]
+    return UNLISTED.counted(sum(folders[folder] for folder in unread), unread)
 
 
 def _is_companion(path: str) -> bool:
@@ -170,7 +185,10 @@ FORMATS = [
         holds=("scores", "splits", "empty images", "unused classes", "spaces"),
         unit="fractions",
         writes="folder",
-        label_paths=("labels/*.txt",),
+        label_paths=(
+            "labels/*.txt",
+            *(f"{split}/labels/*.txt" for split in ("train", "val*", "test")),
+        ),
         companion_paths=("labels/*.cache",),
     )
 ]
