@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from evalkit.arrays import Floats, Ints, Mask
+from evalkit.arrays import Floats, Ints, Mask, distinct
 from evalkit.geometry import areas, from_xywh, to_xywh
 
 
@@ -92,6 +92,10 @@ class Boxes:
     def object_area(self) -> Floats:
         """The stated area where there is one, else the box's."""
         return np.where(np.isnan(self.area), areas(self.xywh), self.area)
+
+    def images_per_class(self, classes: int) -> Ints:
+        held = distinct(self.image.astype(np.int64) * classes + self.label)
+        return np.bincount(held % max(classes, 1), minlength=classes)
 
     def take(self, rows: Ints) -> Self:
         def pick(column: NDArray[Any]) -> NDArray[Any]:

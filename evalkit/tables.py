@@ -121,16 +121,19 @@ class LazyTables(Mapping[str, Table]):
         return len(self._makers)
 
 
-class Tabular:
+class Documented:
+    """A result whose fields are what its command prints with --json."""
+
+    def to_dict(self) -> dict[str, Any]:
+        document: dict[str, Any] = plain(self)
+        return document
+
+
+class Tabular(Documented):
     """A result with named tables, the first of which is its main one."""
 
     def tables(self) -> Mapping[str, Table]:
         raise NotImplementedError
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document that the command prints with --json."""
-        document: dict[str, Any] = plain(self)
-        return document
 
     def to_columns(self) -> dict[str, list[Any]]:
         return next(iter(self.tables().values())).to_columns()

@@ -119,15 +119,9 @@ def _box_sizes(dataset: Dataset) -> dict[str, int]:
 
 def _class_shares(dataset: Dataset) -> tuple[Share, ...]:
     boxes, count = dataset.boxes, len(dataset.classes)
-    held = np.unique(boxes.image.astype(np.int64) * count + boxes.label) % max(count, 1)
-    labels = (held, boxes.label, boxes.label[boxes.difficult], boxes.label[boxes.crowd])
-    shares = list(
-        map(
-            Share,
-            dataset.classes.names,
-            *(np.bincount(c, minlength=count).tolist() for c in labels),
-        )
-    )
+    labels = (boxes.label, boxes.label[boxes.difficult], boxes.label[boxes.crowd])
+    columns = [boxes.images_per_class(count), *(np.bincount(c, minlength=count) for c in labels)]
+    shares = list(map(Share, dataset.classes.names, *(column.tolist() for column in columns)))
     return tuple(shares[row] for row in dataset.classes.real_rows)
 
 

@@ -125,10 +125,8 @@ def comparison(
         Verdicts.of(side, Sweep.of(side).working_confidence() if confidence is None else confidence)
         for side in (old, new)
     )
-    fixed, broken = (
-        np.flatnonzero(before.missed & after.found),
-        np.flatnonzero(before.found & after.missed),
-    )
+    fixed = np.flatnonzero(before.missed & after.found)
+    broken = np.flatnonzero(before.found & after.missed)
     by_class = [
         np.bincount(old.truth.boxes.label[rows], minlength=len(old.ap)) for rows in (fixed, broken)
     ]

@@ -118,12 +118,8 @@ class Support:
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        boxes, classes = (
-            result.truth.boxes.where(result.counted),
-            len(result.truth.classes),
-        )
-        held = distinct(boxes.image.astype(np.int64) * classes + boxes.label)
-        images = np.bincount(held % max(classes, 1), minlength=classes)
+        boxes = result.truth.boxes.where(result.counted)
+        images = boxes.images_per_class(len(result.truth.classes))
         return cls(result.objects, images, len(distinct(boxes.image)))
 
     @property

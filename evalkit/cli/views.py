@@ -63,10 +63,8 @@ def evaluation(result: "Result") -> None:
         ),
     )
     line()
-    images, detections = (
-        _counted(len(result.truth.images), "image"),
-        _counted(len(result.detections.boxes), "detection"),
-    )
+    images = _counted(len(result.truth.images), "image")
+    detections = _counted(len(result.detections.boxes), "detection")
     prose(
         f"{images}, {detections}. Counts are at IoU {result.protocol.main_iou:g}, at any score.",
         dim=True,

@@ -3,7 +3,6 @@
 import os
 import shutil
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from evalkit.options import PathLike
 from evalkit.pictures import Picture, locate, with_sizes
 from evalkit.placing import staging
 from evalkit.progress import announce, track
-from evalkit.tables import plain
+from evalkit.tables import Documented
 
 PICTURE_MODES = ("copy", "link")
 OTHER_SHAPE = Notice(
@@ -33,7 +32,7 @@ OTHER_SHAPE = Notice(
 
 
 @dataclass(frozen=True)
-class Conversion:
+class Conversion(Documented):
     """What was written. The notices marked `loss` count what was not."""
 
     destination: str
@@ -45,10 +44,6 @@ class Conversion:
     splits: dict[str, int]
     verified: bool
     notices: tuple[Notice, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = plain(self)
-        return document
 
 
 def writable(name: str, destination: str, *, overwrite: bool) -> tuple[Format, bool]:

@@ -162,10 +162,8 @@ def _contenders(
 
     # Only a group with objects, or one that may exceed the cap, needs ranking. Groups share the
     # slots of this table, which now and then keeps a few detections more, and does no harm.
-    slot, cap = (
-        group.take(kept) & (GROUP_SLOTS - 1),
-        protocol.caps[-1] if protocol.caps else len(rows),
-    )
+    slot = group.take(kept) & (GROUP_SLOTS - 1)
+    cap = protocol.caps[-1] if protocol.caps else len(rows)
     needed = np.bincount(slot, minlength=GROUP_SLOTS) > cap
     needed[object_group & (GROUP_SLOTS - 1)] = True
     kept = kept.take(np.flatnonzero(needed.take(slot)))

@@ -22,6 +22,11 @@ from evalkit.tables import Table, Tabular, plain
 AREA_SUFFIXES = {"small": "s", "medium": "m", "large": "l"}
 
 
+def reaches(value: float | None, floor: float) -> bool:
+    # The margin keeps a sum such as 0.7999999999999999 from failing a floor of 0.8.
+    return value is not None and value >= floor - 1e-12
+
+
 class Outcome(IntEnum):
     FALSE_POSITIVE = 0
     TRUE_POSITIVE = 1
@@ -208,8 +213,7 @@ class Result(Tabular):
         return [
             f"{what} is {'undefined' if value is None else f'{value:.6g}'}; it must reach {floor:g}"
             for what, value, floor in gates
-            # The margin keeps a sum such as 0.7999999999999999 from failing a floor of 0.8.
-            if floor is not None and (value is None or value < floor - 1e-12)
+            if floor is not None and not reaches(value, floor)
         ]
 
     def tables(self) -> dict[str, Table]:

@@ -19,12 +19,12 @@ class Reweighting:
         self._interpolation = result.protocol.interpolation
         self._objects = result.truth.boxes.where(result.counted)
 
-        ranked = found.take(ranking.order)
-        self._image = np.where(tally.liable, ranked.image, -1).astype(np.int64)
-        self._match_image = self._image.take(tally.position)
-        runs = np.append(
-            np.flatnonzero(run_starts(ranked.label, ranked.score, ranked.image)), len(ranked)
+        label, score, image = (
+            c.take(ranking.order) for c in (found.label, found.score, found.image)
         )
+        self._image = np.where(tally.liable, image, -1).astype(np.int64)
+        self._match_image = self._image.take(tally.position)
+        runs = np.append(np.flatnonzero(run_starts(label, score, image)), len(found))
         self._blocks = [
             (events, self._match_image.take(events.hit_match), self._ties(events, runs))
             for events in tally.events()
@@ -35,15 +35,11 @@ class Reweighting:
         tally, objects = self._tally, self._objects
         padded = np.append(copies, 0)  # for the -1 of a detection that is not liable
         liable_before = totals_before(padded.take(self._image))
-        at_match, at_class = (
-            liable_before.take(tally.position),
-            liable_before[tally.ranking.class_start],
-        )
+        at_match = liable_before.take(tally.position)
+        at_class = liable_before[tally.ranking.class_start]
         counts = np.bincount(objects.label, copies.take(objects.image), len(at_class) - 1)
-        steps, weight = (
-            Steps.of(counts.astype(np.int64), self._interpolation),
-            copies.take(self._match_image),
-        )
+        steps = Steps.of(counts.astype(np.int64), self._interpolation)
+        weight = copies.take(self._match_image)
 
         parts = []
         for events, hit_image, (tied, ahead, in_run) in self._blocks:
@@ -78,8 +74,6 @@ class Reweighting:
             return count
 
         at_start = false_before(runs[run[hit]])
-        ahead, in_run = (
-            false_before(position[hit]) - at_start,
-            false_before(runs[run[hit] + 1]) - at_start,
-        )
+        ahead = false_before(position[hit]) - at_start
+        in_run = false_before(runs[run[hit] + 1]) - at_start
         return hit[in_run > 0], ahead[in_run > 0], in_run[in_run > 0]

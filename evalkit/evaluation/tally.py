@@ -104,10 +104,8 @@ class Tally:
 
     def scores(self, steps: Steps, caps: tuple[int, ...]) -> "Scores":
         liable_before = totals_before(self.liable)
-        at_match, at_class = (
-            liable_before.take(self.position),
-            liable_before[self.ranking.class_start],
-        )
+        at_match = liable_before.take(self.position)
+        at_class = liable_before[self.ranking.class_start]
         within = {cap: self.matches.place < cap for cap in caps}
         ap, hits, capped = [], [], {cap: list[Ints]() for cap in caps}
         for events in self.events():

@@ -112,10 +112,8 @@ def _without_predictions(dataset: Dataset) -> Dataset:
         return dataset
     folder_of = [os.path.dirname(source) for source in images.sources]
     labelled = set(dataset.boxes.image[unscored].tolist())
-    stems, own = (
-        {base_of(images.stems[row]) for row in labelled},
-        {folder_of[row] for row in labelled},
-    )
+    stems = {base_of(images.stems[row]) for row in labelled}
+    own = {folder_of[row] for row in labelled}
     scored = set(dataset.boxes.image.tolist()) - labelled
     foreign = {folder_of[row] for row in scored if base_of(images.stems[row]) in stems} - own
     kept = np.flatnonzero([folder not in foreign for folder in folder_of])

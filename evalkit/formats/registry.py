@@ -128,9 +128,8 @@ def recognise(source: Source, option: str) -> Format:
         raise InputError(f"{source.path}: this is an archive; unpack it and name the folder")
     broken = "".join(f". The plugin {name} failed: {error}" for name, error in _broken.items())
     raise InputError(
-        f"{source.path}: no labels in a known format{_first_fault(source, by_suffix)}. Name "
-        "the format "
-        f"with {option}; `evalkit formats` lists them{broken}"
+        f"{source.path}: no labels in a known format{_first_fault(source, by_suffix)}. "
+        f"Name the format with {option}; `evalkit formats` lists them{broken}"
     )
 
 

@@ -123,10 +123,8 @@ def _read_settings(source: Source, path: str) -> Settings:
 
     home, root = os.path.dirname(path) or ".", stated.get("path")
     roots = [os.path.join(home, root), home, root] if root and isinstance(root, str) else [home]
-    names, count = (
-        _stated_names(source, path, stated.get("names")),
-        stated.get("nc", stated.get("classes")),
-    )
+    names = _stated_names(source, path, stated.get("names"))
+    count = stated.get("nc", stated.get("classes"))
     classes = int(count) if isinstance(count, str) and re.fullmatch(r"[0-9]{1,9}", count) else 0
     if names and classes and len(names) != classes:
         raise InputError(

@@ -148,10 +148,8 @@ def possible_shifts(
     """The reading with the ids off by one, each way that the ids allow."""
     if not classes.by_position or classes.shifted:
         return {}
-    ids, shifts = (
-        [classes.ids[row] for row in used],
-        {step: reading.shifted(step) for step in (-1, 1)},
-    )
+    ids = [classes.ids[row] for row in used]
+    shifts = {step: reading.shifted(step) for step in (-1, 1)}
     return {
         step: s for step, s in shifts.items() if inputs.unknown_classes == "skip" or s.covers(ids)
     }

@@ -51,12 +51,10 @@ def _fit(figure: Figure, ax: Axes, kind: str) -> None:
     else:
         legend = ax.get_legend()
         entries = len(legend.get_texts()) if legend else 0
-        left, bottom, width, height = (
-            0.62,
-            0.6 + LEGEND_ROW * ((entries + 1) // 2),
-            3.56,
-            PLOT_HEIGHT,
-        )
+        left = 0.62
+        bottom = 0.6 + LEGEND_ROW * ((entries + 1) // 2)
+        width = 3.56
+        height = PLOT_HEIGHT
     across, up = left + width + RIGHT_MARGIN, bottom + height + TOP_MARGIN
     figure.set_size_inches(across, up)
     ax.set_position((left / across, bottom / up, width / across, height / up))

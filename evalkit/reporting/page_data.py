@@ -9,7 +9,7 @@ from evalkit.analysis.intervals import ClassInterval, Interval, Support, interva
 from evalkit.analysis.thresholds import OperatingPoint, Sweep
 from evalkit.arrays import mean_of_defined
 from evalkit.evaluation.protocols import COCO
-from evalkit.evaluation.result import Result
+from evalkit.evaluation.result import Result, reaches
 from evalkit.evaluation.scoring import score
 from evalkit.reporting.sketches import Sketch, confidence_grid
 
@@ -34,7 +34,7 @@ class Targets:
         at = analysis.thresholds.chosen
         actual = {"map": analysis.map, "precision": at.precision, "recall": at.recall}
         return tuple(
-            Target(name, wanted, value, value is not None and value >= wanted - 1e-12)
+            Target(name, wanted, value, reaches(value, wanted))
             for name, value in actual.items()
             if (wanted := getattr(self, name)) is not None
         )

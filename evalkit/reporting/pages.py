@@ -28,13 +28,13 @@ from evalkit.reporting import page_data
 from evalkit.reporting.gallery import galleries
 from evalkit.reporting.page_data import Model, Target, Targets
 from evalkit.reporting.rendering import Look, render
-from evalkit.tables import plain
+from evalkit.tables import Documented
 
 CROSSCHECK_SAMPLE = {"auto": 50_000, "full": None, "off": None}
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Documented):
     """The figures behind a page that was written."""
 
     output: str
@@ -52,10 +52,6 @@ class Report:
         ]
         disagrees = self.crosscheck is not None and not self.crosscheck.agrees
         return missed + ["evalkit and pycocotools disagree"] * disagrees
-
-    def to_dict(self) -> dict[str, Any]:
-        document: dict[str, Any] = plain(self)
-        return document
 
 
 def report(
@@ -88,10 +84,8 @@ def report(
     if crosscheck not in CROSSCHECK_SAMPLE:
         raise InputError(f"crosscheck is {crosscheck!r}; use auto, full or off")
     _require_page(output)
-    look, targets = (
-        Look(title, logo, templates),
-        Targets(target_map, target_precision, target_recall),
-    )
+    look = Look(title, logo, templates)
+    targets = Targets(target_map, target_precision, target_recall)
     require_usable(
         seed,
         confidence,

@@ -62,9 +62,7 @@ class Sketch:
 
 
 def _points(x: Floats, y: Floats) -> str:
-    across, down = (
-        (x * SKETCH_WIDTH).round().astype(int),
-        ((1 - y) * SKETCH_HEIGHT).round().astype(int),
-    )
+    across = (x * SKETCH_WIDTH).round().astype(int)
+    down = ((1 - y) * SKETCH_HEIGHT).round().astype(int)
     moves = run_starts(across, down)
     return " ".join(map("{},{}".format, across[moves].tolist(), down[moves].tolist()))
