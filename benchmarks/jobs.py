@@ -5,6 +5,7 @@ In a command, {data} is the shape's folder and {out} a path that does not exist 
 
 import csv
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ class Run:
     command: str
     answer: Callable = lambda _printed, _out: None
     inner: bool = False  # the time is the one that timed.py reports, not the process's
+    python: str = sys.executable  # whose environment has the tool
 
 
 @dataclass(frozen=True)

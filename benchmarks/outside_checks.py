@@ -13,7 +13,7 @@ import numpy as np
 
 import evalkit
 from evalkit.evaluation.curves import RECALL_LEVELS
-from evalkit.geometry import from_xywh
+from evalkit.geometry.layouts import from_xywh
 
 SHAPE = data.Shape(400, 8, 3000, 40)
 

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import data
@@ -33,7 +34,7 @@ def launch(run, folder, watch_memory=False):
     ):
         out = Path(scratch, "out")
         program, *words = (word.format(data=folder, out=out) for word in run.command.split())
-        command, peak = [Path(sys.executable).with_name(program), *words], 0
+        command, peak = [Path(run.python).with_name(program), *words], 0
         start = time.perf_counter()
         process = subprocess.Popen(
             command, cwd=HERE, env=ENVIRONMENT, stdout=printed, stderr=subprocess.DEVNULL
@@ -63,8 +64,8 @@ def measure(job, folders):
     for folder in folders:
         times, answers, _ = zip(*(launch(run, folder) for run in runs), strict=True)
         seconds.append(times)
-        own, *others = (np.array(answer, float) for answer in answers)
-        agree &= all(np.allclose(own, other, job.tolerance, 0, equal_nan=True) for other in others)
+        ours, *others = (np.array(answer, float) for answer in answers)
+        agree &= all(np.allclose(ours, other, job.tolerance, 0, equal_nan=True) for other in others)
     medians = [statistics.median(column) for column in zip(*seconds, strict=True)]
 
     cells = [job.name, job.shape, f"{medians[0]:.3f} s", f"{memory[0]:.0f} MB"]
@@ -102,6 +103,9 @@ def main():
     )
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--only", choices=["races", "solos"])
+    parser.add_argument(
+        "--against", metavar="PYTHON", help="race another environment's evalkit, not the peers"
+    )
     arguments = parser.parse_args()
 
     titles = [
@@ -123,6 +127,10 @@ def main():
             for j in getattr(jobs, name)()
             if all(w in f"{j.name} {j.shape}" for w in arguments.words)
         ]
+        if arguments.against:
+            other = {"tool": "that evalkit", "python": arguments.against}
+            chosen = [replace(j, peers=(replace(j.ours, **other),), target=1) for j in chosen]
+            columns = titles
         if chosen and arguments.only in (None, name):
             print("\n| " + " | ".join(columns) + " |\n|" + " --- |" * len(columns))
             for job in chosen:

@@ -2,6 +2,8 @@
 
 import random
 
+import numpy as np
+
 # Sides whose areas fall on and around COCO's edges, 32 x 32 and 96 x 96.
 SIDES = (8, 16, 24, 32, 32, 48, 64, 96, 96, 128)
 SIZE = (256, 256)
@@ -67,3 +69,27 @@ def scene(seed, *, flags=True, flood=True, images=None):
     }
     rng.shuffle(truth["images"])
     return truth, detections
+
+
+def per_image(truth, detections):
+    """(prediction, target) for each image, in order of id."""
+
+    def columns(rows, image, **keys):
+        own = [row for row in rows if row["image_id"] == image]
+        corners = np.array([row["bbox"] for row in own], np.float32).reshape(-1, 4)
+        corners[:, 2:] += corners[:, :2]
+        return {"boxes": corners} | {
+            key: np.array([row[field] for row in own])
+            for key, field in {"labels": "category_id", **keys}.items()
+        }
+
+    return [
+        (
+            columns(detections, image, scores="score"),
+            columns(
+                truth["annotations"], image, iscrowd="iscrowd", area="area", difficult="difficult"
+            )
+            | {"image_id": np.array([image])},
+        )
+        for image in sorted(entry["id"] for entry in truth["images"])
+    ]

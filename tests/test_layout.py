@@ -8,13 +8,17 @@ import evalkit
 
 # Data flows down this list, and imports point up it.
 LAYERS = [
-    "errors notices progress parallel helpers tables options text files placing",
-    "arrays geometry boxes dataset naming pictures merging",
-    "formats",
+    "errors _support options",
+    "geometry",
+    "schema",
+    "storage",
+    "adapters",
     "pairing",
-    "conversion",
+    "diagnosis",
     "evaluation",
     "analysis",
+    "checks",
+    "conversion",
     "reporting",
     "cli __main__ __init__",
 ]
@@ -73,3 +77,10 @@ def test_every_package_and_template_is_listed_for_the_wheel():
     assert all(
         any(fnmatch(path.name, p) for p in patterns) for path in (ROOT / "templates").iterdir()
     )
+
+
+def test_the_tests_mirror_the_packages():
+    def folders(root):
+        return {path.parent.name for path in root.glob("*/*.py")}
+
+    assert folders(ROOT / "tests") == folders(ROOT / "evalkit")

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Unpack
 
+from evalkit._support.arrays import Floats
+from evalkit._support.progress import announce
+from evalkit._support.tables import LazyTables, Table, Tabular
+from evalkit.adapters.reading import inputs_of
 from evalkit.analysis.calibration import Bin, Calibration, calibration
 from evalkit.analysis.confusion import Cell, Confusion, confusion
 from evalkit.analysis.error_kinds import Causes, ErrorKind, error_kinds, find_causes
@@ -16,16 +20,14 @@ from evalkit.analysis.intervals import (
     resample_count,
     resampled_ap,
 )
-from evalkit.analysis.slices import Groups, Slice, group_slices, size_slices
+from evalkit.analysis.slices import Slice, group_slices, size_slices
 from evalkit.analysis.thresholds import OperatingPoint, Sweep, Verdicts
-from evalkit.arrays import Floats
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
-from evalkit.notices import Notice
-from evalkit.options import require_usable
-from evalkit.progress import announce
-from evalkit.tables import LazyTables, Table, Tabular
+from evalkit.options.functions import AnalyzeOptions
+from evalkit.options.inputs import Inputs
+from evalkit.schema.notices import Notice
 
 LISTED = 20
 
@@ -161,37 +163,26 @@ def analyze(
     truth: Scorable,
     detections: Scorable | None = None,
     protocol: str | Protocol | None = None,
-    *,
-    confidence: float | None = None,
-    precision: float | None = None,
-    recall: float | None = None,
-    groups: Groups | None = None,
-    resamples: int | None = None,
-    seed: int = 0,
-    **options: Any,
+    **options: Unpack[AnalyzeOptions],
 ) -> Analysis:
     """Explain a model's score. A result may stand for the two inputs.
 
     Counts are at `confidence`, by default the best-F1 threshold. `precision` and `recall` ask for
     the thresholds that reach them. `resamples=0` leaves out the intervals.
     """
-    (result,) = evaluate_all(truth, [detections], protocol, options)
-    return analysis(
-        result, confidence, precision, recall, groups, resamples, seed, options.get("encoding")
-    )
+    inputs = inputs_of(AnalyzeOptions, options)
+    (result,) = evaluate_all(truth, [detections], protocol, inputs)
+    return analysis(result, inputs, inputs.confidence, inputs.precision, inputs.recall)
 
 
 def analysis(
     result: Result,
+    inputs: Inputs,
     confidence: float | None,
     precision: float | None,
     recall: float | None,
-    groups: Groups | None,
-    resamples: int | None,
-    seed: int,
-    encoding: str | None,
 ) -> Analysis:
-    require_usable(seed, confidence, precision=precision, recall=recall)
+    groups, resamples, seed = inputs.groups, inputs.resamples, inputs.seed
     announce("Analysing")
     sweep, causes = Sweep.of(result), find_causes(result)
     confidence = sweep.working_confidence() if confidence is None else confidence
@@ -203,7 +194,7 @@ def analysis(
         for name, ap in result.ap.items()
     )
     slices, notices = (
-        ((), ()) if groups is None else group_slices(result, verdicts, groups, encoding)
+        ((), ()) if groups is None else group_slices(result, verdicts, groups, inputs.encoding)
     )
     resampled = (
         None if resamples == 0 else resampled_ap(result, resample_count(resamples, result), seed)

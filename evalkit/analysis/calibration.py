@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalkit.arrays import defined, ratio
+from evalkit._support.arrays import defined, ratio
 from evalkit.evaluation.result import Result
 
 BINS = 10

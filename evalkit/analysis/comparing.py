@@ -1,10 +1,13 @@
 """`compare`: is the candidate better than the baseline, beyond the luck of the test images?"""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
 
+from evalkit._support.arrays import Floats, Ints
+from evalkit._support.tables import Table, Tabular
+from evalkit.adapters.reading import inputs_of
 from evalkit.analysis.examples import Example, example
 from evalkit.analysis.intervals import (
     Interval,
@@ -15,14 +18,12 @@ from evalkit.analysis.intervals import (
     resampled_ap,
 )
 from evalkit.analysis.thresholds import Sweep, Verdicts
-from evalkit.arrays import Floats, Ints
 from evalkit.errors import InputError
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
-from evalkit.notices import Notice, attributed
-from evalkit.options import require_usable
-from evalkit.tables import Table, Tabular
+from evalkit.options.functions import CompareOptions
+from evalkit.schema.notices import Notice, attributed
 
 Verdict: TypeAlias = Literal["better", "worse", "undecided"]
 
@@ -87,24 +88,20 @@ def compare(
     baseline: Scorable,
     candidate: Scorable | None = None,
     protocol: str | Protocol | None = None,
-    *,
-    resamples: int | None = None,
-    seed: int = 0,
-    confidence: float | None = None,
-    **options: Any,
+    **options: Unpack[CompareOptions],
 ) -> Comparison:
     """A paired bootstrap of two models. Two results may stand for the three inputs.
 
     Objects count as found at `confidence`, or else at each model's own best-F1 threshold.
     """
-    results = evaluate_all(truth, [baseline, candidate], protocol, options)
+    inputs = inputs_of(CompareOptions, options)
+    results = evaluate_all(truth, [baseline, candidate], protocol, inputs)
     if len(results) != 2:
-        raise TypeError("compare takes a ground truth and two models, or two results")
+        raise InputError("compare takes a ground truth and two models, or two results")
     old, new = results
-    require_usable(seed, confidence)
-    count = resample_count(resamples, old)
+    count, seed = resample_count(inputs.resamples, old), inputs.seed
     changes = resampled_ap(new, count, seed) - resampled_ap(old, count, seed)
-    return comparison(old, new, changes, seed, confidence)
+    return comparison(old, new, changes, seed, inputs.confidence)
 
 
 def comparison(

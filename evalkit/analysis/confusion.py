@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from evalkit._support.arrays import Ints
 from evalkit.analysis.thresholds import Verdicts
-from evalkit.arrays import Ints
 from evalkit.evaluation.matching import match, shards
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import slack_for

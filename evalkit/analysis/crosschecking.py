@@ -1,20 +1,22 @@
 """`crosscheck`: our evaluator against pycocotools, and the walk from one's mAP to the other's."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
+from evalkit._support.tables import Table, Tabular
+from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.reading import inputs_of
 from evalkit.analysis.reference import pycocotools_ap50
-from evalkit.dataset import Dataset
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import COCO, Protocol
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
-from evalkit.notices import Notice
-from evalkit.pairing import Pair
-from evalkit.pictures import PIXEL_DECIMALS
-from evalkit.tables import Table, Tabular
+from evalkit.options.functions import CrosscheckOptions
+from evalkit.pairing.pair import Pair
+from evalkit.schema.notices import Notice
+from evalkit.storage.sizes import PIXEL_DECIMALS
 
 TOLERANCE = 1e-12
 NOMINAL_SIDE = 1000
@@ -75,10 +77,7 @@ def crosscheck(
     truth: Scorable,
     detections: Scorable | None = None,
     protocol: str | Protocol | None = None,
-    *,
-    sample: int | None = None,
-    seed: int = 0,
-    **options: Any,
+    **options: Unpack[CrosscheckOptions],
 ) -> Crosscheck:
     """Require our AP under COCO's rules at IoU 0.5 to equal pycocotools', class by class.
 
@@ -86,10 +85,11 @@ def crosscheck(
     """
     from importlib.metadata import version
 
-    (result,) = evaluate_all(truth, [detections], protocol, options)
-    whole = _in_some_pixels(Pair(result.truth, result.detections))
+    inputs = inputs_of(CrosscheckOptions, options)
+    (result,) = evaluate_all(truth, [detections], protocol, inputs)
+    whole = _in_nominal_pixels(Pair(result.truth, result.detections))
     steps, ours = _walk(result, whole)
-    checked = _sampled(whole, sample, seed)
+    checked = _sampled(whole, inputs.sample, inputs.seed)
     if checked is not whole:
         ours = score(checked, TARGET)
     theirs = pycocotools_ap50(checked)
@@ -118,12 +118,12 @@ def crosscheck(
     )
 
 
-def _in_some_pixels(pair: Pair) -> Pair:
+def _in_nominal_pixels(pair: Pair) -> Pair:
     """IoU does not change with scale, so fractions can stand on images of any size."""
     if pair.truth.unit == "pixels":
         return pair
 
-    def scaled(side: Dataset) -> Dataset:
+    def scaled(side: Loaded) -> Loaded:
         xywh = (side.boxes.xywh * NOMINAL_SIDE).round(PIXEL_DECIMALS + 3)
         return replace(side, boxes=replace(side.boxes, xywh=xywh), unit="pixels")
 
@@ -131,25 +131,25 @@ def _in_some_pixels(pair: Pair) -> Pair:
 
 
 def _walk(start: Result, pair: Pair) -> tuple[tuple[Step, ...], Result]:
-    own = start.protocol
-    rules = replace(own, areas=(), caps=own.caps[-1:], classes=None, class_agnostic=False)
-    steps, now = [Step(f"{own.name} protocol", start.map)], start
+    protocol = start.protocol
+    rules = replace(protocol, areas=(), caps=protocol.caps[-1:], classes=None, class_agnostic=False)
+    steps, after = [Step(f"{protocol.name} protocol", start.map)], start
     changes = [rule for rule in WALK if getattr(rules, rule) != getattr(TARGET, rule)]
     for rule in changes or ["iou"]:
         rules = rules.with_rules(**{rule: getattr(TARGET, rule)})
-        before, now = now, score(pair, rules)
-        moves = np.nan_to_num(now.class_ap - before.class_ap)
+        before, after = after, score(pair, rules)
+        moves = np.nan_to_num(after.class_ap - before.class_ap)
         step = Step(
             WALK[rule],
-            now.map,
-            None if now.map is None or before.map is None else now.map - before.map,
+            after.map,
+            None if after.map is None or before.map is None else after.map - before.map,
         )
         if len(moves) and abs(moves[most := int(np.abs(moves).argmax())]) > TOLERANCE:
             step = replace(
                 step, most_moved=pair.truth.classes.names[most], moved_by=float(moves[most])
             )
         steps.append(step)
-    return tuple(steps), now
+    return tuple(steps), after
 
 
 def _sampled(pair: Pair, detections: int | None, seed: int) -> Pair:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from evalkit.analysis.examples import Example, example
-from evalkit.arrays import (
+from evalkit._support.arrays import (
     Floats,
     Ints,
     Mask,
@@ -18,12 +17,13 @@ from evalkit.arrays import (
     stable_order,
     totals_before,
 )
+from evalkit._support.threads import in_threads
+from evalkit.analysis.examples import Example, example
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import as_measured, shards
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.tally import Ranking
-from evalkit.geometry import BestOverlaps, overlapping
-from evalkit.parallel import in_threads
+from evalkit.geometry.sweep import BestOverlaps, overlapping
 
 KINDS = ("cls", "loc", "both", "dupe", "bkg", "miss")
 CLS, LOC, BOTH, DUPE, BKG = range(5)
@@ -96,14 +96,14 @@ def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
     base = mean_of_defined(_ap(result, result.ranking, true, false, objects))
 
     def measure(code: int) -> ErrorKind:
-        ranking, own, left = result.ranking, causes.kind == code, objects
-        promoted = own & causes.promoted
+        ranking, of_kind, left = result.ranking, causes.kind == code, objects
+        promoted = of_kind & causes.promoted
         if KINDS[code] == "miss":
             rows = np.flatnonzero(causes.missed)
             left = objects - np.bincount(truth.label[rows], minlength=len(objects))
             examples = [example(result, "miss", truth=row) for row in rows[:EXAMPLES]]
         else:
-            rows = np.flatnonzero(own)
+            rows = np.flatnonzero(of_kind)
             rows = rows[rank_by_score(np.zeros(len(rows), int), found.score[rows])]
             examples = [example(result, KINDS[code], r, causes.target[r]) for r in rows[:EXAMPLES]]
         if code == CLS:
@@ -112,7 +112,7 @@ def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
             ranking = Ranking.of(
                 replace(found, label=label), len(objects), stable_order(found.image)
             )
-        fixed = mean_of_defined(_ap(result, ranking, true | promoted, false & ~own, left))
+        fixed = mean_of_defined(_ap(result, ranking, true | promoted, false & ~of_kind, left))
         gain = None if fixed is None or base is None else max(fixed - base, 0.0)
         return ErrorKind(len(rows), gain, tuple(examples), rows)
 

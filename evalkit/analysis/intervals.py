@@ -6,12 +6,12 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, Mask, distinct, ratio
+from evalkit._support.arrays import Floats, Ints, Mask, distinct, ratio
+from evalkit._support.progress import track
+from evalkit._support.threads import in_threads
 from evalkit.errors import InputError
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.reweighting import Reweighting
-from evalkit.parallel import in_threads
-from evalkit.progress import track
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -99,10 +99,10 @@ class Spread:
         bias = float(np.nan_to_num(usual - estimate)[scored].mean())
         # Three objects that are all found never vary in a resample, though the next three would.
         # So a small class is taken to vary at least as much per object as the classes do together.
-        count, own = support.objects[scored], class_error[scored] ** 2
-        typical = (own * count**2).sum() / count.sum() / count * (count < SMALL_CLASS)
+        count, variance = support.objects[scored], class_error[scored] ** 2
+        typical = (variance * count**2).sum() / count.sum() / count * (count < SMALL_CLASS)
         least = np.maximum(typical, (alone * (support.images < FEWEST_IMAGES))[scored])
-        unseen = np.maximum(least - own, 0).sum() / len(count) ** 2
+        unseen = np.maximum(least - variance, 0).sum() / len(count) ** 2
         return cls(
             class_error, float(np.sqrt(moves[:, scored].mean(axis=1).var(ddof=1) + unseen)), bias
         )

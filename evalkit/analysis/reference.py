@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.arrays import stable_order, totals_before
-from evalkit.boxes import Boxes
-from evalkit.pairing import Pair
-from evalkit.progress import track
+from evalkit._support.arrays import stable_order, totals_before
+from evalkit._support.progress import track
+from evalkit.pairing.pair import Pair
+from evalkit.schema.boxes import Boxes
 
 
 def pycocotools_ap50(pair: Pair) -> list[float | None]:

@@ -7,21 +7,23 @@ from typing import TypeAlias
 
 import numpy as np
 
+from evalkit._support.arrays import mean_of_defined
+from evalkit._support.progress import track
+from evalkit.adapters.parsing.sheets import read_rows
 from evalkit.analysis.thresholds import OperatingPoint, Verdicts
-from evalkit.arrays import mean_of_defined
-from evalkit.dataset import Images
-from evalkit.errors import InputError, some
+from evalkit.errors import InputError, first_few
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.reweighting import Reweighting
 from evalkit.evaluation.scoring import score
-from evalkit.formats.sheets import read_rows
-from evalkit.geometry import areas
-from evalkit.naming import PathIndex, is_foreign_path, stem_of, without_users
-from evalkit.notices import Notice
-from evalkit.options import PathLike
-from evalkit.progress import track
-from evalkit.text import read_text
+from evalkit.geometry.layouts import areas
+from evalkit.options.inputs import PathLike
+from evalkit.schema.images import Images
+from evalkit.schema.naming import PathIndex, base_of, stem_of
+from evalkit.schema.notices import Notice
+from evalkit.storage.files import IMAGE_FILE_LIMIT
+from evalkit.storage.opening import open_file
+from evalkit.storage.text import text_of
 
 # A CSV of image and group, the word "folders", or groups by image name.
 Groups: TypeAlias = PathLike | Mapping[str, str]
@@ -99,7 +101,6 @@ def _members(
     if groups == "folders":
         for row, stem in enumerate(images.stems):
             folders = stem.split("/")[:-1]
-            folders = without_users(folders) if is_foreign_path(stem) else folders
             members.setdefault("".join(folders[-1:]) or UNGROUPED, []).append(row)
         if set(members) == {UNGROUPED}:
             raise InputError(
@@ -116,7 +117,7 @@ def _members(
     if isinstance(groups, Mapping):
         listed = [(str(image), str(group)) for image, group in groups.items()]
     else:
-        table = read_rows(place, read_text(place, encoding))
+        table = read_rows(place, text_of(open_file(place, IMAGE_FILE_LIMIT), encoding))
         # Titles and the header come before the first row that names an image.
         first = next((at for at, row in enumerate(table) if any(map(rows_of, row[:2]))), len(table))
         at = int(first < len(table) and not rows_of(table[first][0]))
@@ -125,12 +126,13 @@ def _members(
         rows = rows_of(image)
         if len(rows) > 1:
             raise InputError(
-                f"{place}: {image} could be any of {some(images.names[r] for r in rows)}; add "
+                f"{place}: {image} could be any of {first_few(images.names[r] for r in rows)}; add "
                 "its folder"
             )
         if rows and group:
             members.setdefault(group, []).extend(rows)
-        unknown += [image.replace("\\", "/").rpartition("/")[2]] * (not rows)
+        if not rows:
+            unknown.append(base_of(image.replace("\\", "/")))
     if not members:
         raise InputError(
             f"{place}: names none of the images; each row needs an image, such as "

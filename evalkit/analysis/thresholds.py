@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, Mask, rank_by_score, run_starts
+from evalkit._support.arrays import Floats, Ints, Mask, rank_by_score, run_starts
 from evalkit.evaluation.curves import Curve
 from evalkit.evaluation.result import Result
-from evalkit.notices import Notice
+from evalkit.schema.notices import Notice
 
 # Evaluation exports usually go down to 0.001 or 0.05; prediction exports stop at 0.25 or more.
 EVIDENT_CUT, DETECTIONS_TO_TELL = 0.1, 10
@@ -150,14 +150,14 @@ class Sweep:
         whole = 1 if curve.score[0] <= 1 else 100  # some tools give scores in percent
         is_cut = EVIDENT_CUT * whole <= curve.score[-1] < curve.score[0] <= whole
         notices = CUT_BEFORE_EXPORT.counted(
-            alerts * is_cut, [f"lowest score {curve.score[-1]:.2f}"]
+            alerts if is_cut else 0, [f"lowest score {curve.score[-1]:.2f}"]
         )
         # The very top holds too few detections to go by, unless it is worth being cautious for.
         precision = curve.precision[3 * curve.true_positives >= curve.true_positives[-1]]
         cautious = self.best(beta=0.5)
         highest = max(precision.max(), (cautious and cautious.precision) or 0)
         is_flat = highest < precision[-1] + WORTHWHILE_PRECISION and 0 < precision[-1] < 0.9
-        return notices + SCORES_UNINFORMATIVE.counted(alerts * is_flat)
+        return notices + SCORES_UNINFORMATIVE.counted(alerts if is_flat else 0)
 
 
 @dataclass(frozen=True, eq=False)

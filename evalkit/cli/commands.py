@@ -5,26 +5,30 @@ from typing import Any
 import click
 
 import evalkit
+from evalkit._support.keywords import FRACTION, Kind, Option, as_is, assignments, declared
 from evalkit.cli.options import (
-    FRACTION,
-    PATH,
-    SEED,
-    assignments,
-    format_option,
+    SOURCE,
     given,
-    groups_option,
-    input_options,
     json_option,
+    option,
+    options_of,
     output_options,
-    page_options,
-    parsed,
-    resampling_options,
-    scoring_options,
+    scoring,
 )
-from evalkit.cli.running import Command, complain, fail_if, print_json, run
+from evalkit.cli.running import Command, ahead, complain, fail_if, print_json, run
+from evalkit.options.functions import (
+    AnalyzeOptions,
+    CompareOptions,
+    ConvertOptions,
+    CrosscheckOptions,
+    PageOptions,
+    ReportOptions,
+    ScoreOptions,
+)
+from evalkit.options.inputs import FORMAT, ReadOptions
 
-truth_argument = click.argument("gt", type=PATH)
-detections_argument = click.argument("dets", type=PATH)
+truth_argument = click.argument("gt", type=SOURCE)
+detections_argument = click.argument("dets", type=SOURCE)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -32,7 +36,7 @@ detections_argument = click.argument("dets", type=PATH)
 def evalkit_command() -> None:
     """Read, convert, score and explain object-detection labels and predictions.
 
-    GT is the ground truth and DETS a model's detections: files or folders, in any of the formats.
+    GT is the ground truth and DETS a model's detections: files, folders or archives, in any format.
 
     \b
     Examples:
@@ -49,22 +53,21 @@ evalkit_command.command_class = Command
 
 def _floors(texts: tuple[str, ...]) -> dict[str, float]:
     named = assignments(text if "=" in text else f"*={text}" for text in texts)
-    return {name: FRACTION.convert(value, None, None) for name, value in named.items()}
+    return {name: FRACTION.accept(float(value)) for name, value in named.items()}
+
+
+FLOORS = Kind("a fraction such as 0.3, or person=0.6", as_is, _floors, "[NAME=]X", repeated=True)
 
 
 @evalkit_command.command()
 @truth_argument
 @detections_argument
-@click.option("--fail-under", type=FRACTION, help="Exit 1 if mAP is below this.")
-@click.option(
-    "--class-floor",
-    metavar="[NAME=]X",
-    multiple=True,
-    callback=parsed(_floors, "0.3 or person=0.6"),
-    help="Exit 1 if any class's AP, or the named one's, is below this.",
+@option("fail_under", Option(FRACTION, "Exit 1 if mAP is below this."))
+@option(
+    "class_floor", Option(FLOORS, "Exit 1 if any class's AP, or the named one's, is below this.")
 )
 @output_options
-@scoring_options
+@scoring(ScoreOptions)
 def evaluate(
     gt: str, dets: str, fail_under: float | None, class_floor: Any, **options: Any
 ) -> None:
@@ -75,43 +78,23 @@ def evaluate(
       evalkit evaluate labels.json predictions.json --protocol coco
       evalkit evaluate data.yaml runs/val/labels --fail-under 0.6
     """
-    result = run(evalkit.evaluate, "evaluation", gt, dets, **options)
+    result = run("evaluate", "evaluation", gt, ahead(dets, options), **options)
     fail_if(result.shortfalls(fail_under, class_floor))
 
 
 @evalkit_command.command()
 @truth_argument
-@click.argument("dets", type=PATH, nargs=-1, required=True)
+@click.argument("dets", type=SOURCE, nargs=-1, required=True)
 @click.option(
     "-o",
     "--output",
-    type=PATH,
+    type=SOURCE,
     default="report.html",
     show_default=True,
     help="The HTML file to write.",
 )
-@click.option(
-    "--crosscheck",
-    type=click.Choice(["auto", "full", "off"]),
-    help="How much to check against pycocotools; auto samples large data.",
-)
-@click.option(
-    "--target-map",
-    "--fail-under",
-    "target_map",
-    type=FRACTION,
-    help="The mAP to pass; exit 1 below it.",
-)
-@click.option("--target-precision", type=FRACTION, help="The share of alerts that must be right.")
-@click.option("--target-recall", type=FRACTION, help="The share of objects that must be found.")
-@click.option(
-    "--photos/--no-photos", default=None, help="Whether to embed pictures; by default, yes."
-)
-@page_options
-@groups_option
-@resampling_options
+@scoring(ReportOptions)
 @json_option
-@scoring_options
 def report(gt: str, dets: tuple[str, ...], **options: Any) -> None:
     """Write one HTML file that explains the result.
 
@@ -122,14 +105,14 @@ def report(gt: str, dets: tuple[str, ...], **options: Any) -> None:
       evalkit report labels.json predictions.json -o report.html
       evalkit report labels/ old.json new.json --target-recall 0.9
     """
-    fail_if(run(evalkit.report, "report", gt, list(dets), **options).failures)
+    fail_if(run("report", "report", gt, [ahead(dets[0], options), *dets[1:]], **options).failures)
 
 
 @evalkit_command.command()
 @truth_argument
 @detections_argument
 @output_options
-@scoring_options
+@scoring(CrosscheckOptions)
 def crosscheck(gt: str, dets: str, **options: Any) -> None:
     """Verify against pycocotools, and show why its mAP differs.
 
@@ -137,7 +120,7 @@ def crosscheck(gt: str, dets: str, **options: Any) -> None:
     Example:
       evalkit crosscheck data.yaml predictions.json --protocol ultralytics
     """
-    result = run(evalkit.crosscheck, "crosscheck", gt, dets, **options)
+    result = run("crosscheck", "crosscheck", gt, ahead(dets, options), **options)
     fail_if(
         [] if result.agrees else ["evalkit and pycocotools disagree; please report this as a bug"]
     )
@@ -146,12 +129,8 @@ def crosscheck(gt: str, dets: str, **options: Any) -> None:
 @evalkit_command.command()
 @truth_argument
 @detections_argument
-@click.option("--precision", type=FRACTION, help="Find the threshold that reaches this precision.")
-@click.option("--recall", type=FRACTION, help="Find the threshold that reaches this recall.")
-@groups_option
-@resampling_options
+@scoring(AnalyzeOptions)
 @output_options
-@scoring_options
 def analyze(gt: str, dets: str, **options: Any) -> None:
     """Explain the score: errors, thresholds, slices, uncertainty.
 
@@ -162,18 +141,17 @@ def analyze(gt: str, dets: str, **options: Any) -> None:
       evalkit analyze labels.json predictions.json --precision 0.95
       evalkit analyze labels.json predictions.json --csv --table mistakes
     """
-    run(evalkit.analyze, "analysis", gt, dets, **options)
+    run("analyze", "analysis", gt, ahead(dets, options), **options)
 
 
 @evalkit_command.command()
 @truth_argument
-@click.argument("baseline", type=PATH)
-@click.argument("candidate", type=PATH)
+@click.argument("baseline", type=SOURCE)
+@click.argument("candidate", type=SOURCE)
 @click.option("--fail-if-worse", is_flag=True, help="Exit 1 if mAP falls by more than chance.")
 @click.option("--fail-if-class-worse", is_flag=True, help="Exit 1 if any class's AP does.")
-@resampling_options
+@scoring(CompareOptions)
 @output_options
-@scoring_options
 def compare(
     gt: str,
     baseline: str,
@@ -188,8 +166,8 @@ def compare(
     Example:
       evalkit compare labels.json released.json new.json --fail-if-worse
     """
-    result = run(evalkit.compare, "comparison", gt, baseline, candidate, **options)
-    worse = ["mAP"] * (fail_if_worse and result.verdict == "worse")
+    result = run("compare", "comparison", gt, ahead(baseline, options), candidate, **options)
+    worse = ["mAP"] if fail_if_worse and result.verdict == "worse" else []
     worse += [
         f"AP of {c.name}" for c in result.classes if fail_if_class_worse and c.verdict == "worse"
     ]
@@ -197,37 +175,11 @@ def compare(
 
 
 @evalkit_command.command()
-@click.argument("src", type=PATH, nargs=-1, required=True)
-@click.argument("dst", type=PATH)
-@format_option("--to", required=True, help="The format to write.")
-@format_option("--from", "source_format", help="The source's format, if not recognised.")
-@click.option("--overwrite", is_flag=True, help="Replace the labels at DST. Other files stay.")
-@click.option(
-    "--pictures", type=click.Choice(["copy", "link"]), help="Put the pictures in DST too."
-)
-@click.option(
-    "--rename",
-    metavar="OLD=NEW",
-    multiple=True,
-    callback=parsed(assignments, "automobile=car"),
-    help="Rename a class. Classes given one name are merged.",
-)
-@click.option("--drop", metavar="NAME", multiple=True, help="Leave out a class and its boxes.")
-@click.option(
-    "--val-fraction", type=FRACTION, help="Make a train/val split with this share in val."
-)
-@click.option("--seed", type=SEED, metavar="N", help="Of that split; by default 0.")
-@click.option("--round", "whole_pixels", is_flag=True, help="Round corners to whole pixels.")
-@click.option(
-    "--ids-from",
-    type=PATH,
-    metavar="GT",
-    help="Write detections with this ground truth's images and classes.",
-)
-@click.option("--strict", is_flag=True, help="Refuse to lose anything.")
-@click.option("--verify", is_flag=True, help="Read the output back and compare it.")
+@click.argument("src", type=SOURCE, nargs=-1, required=True)
+@click.argument("dst", type=SOURCE)
+@option("to", Option(FORMAT, "The format to write."), required=True)
+@options_of(ConvertOptions)
 @json_option
-@input_options
 def convert(src: tuple[str, ...], dst: str, **options: Any) -> None:
     """Convert labels or detections, or merge several sources.
 
@@ -237,16 +189,16 @@ def convert(src: tuple[str, ...], dst: str, **options: Any) -> None:
       evalkit convert labels.json dataset --to yolo --pictures copy --val-fraction 0.2
       evalkit convert runs/predict/labels results.json --to coco --ids-from labels.json
     """
-    run(evalkit.convert, "conversion", list(src), dst, **options)
+    run("convert", "conversion", list(src), dst, **options)
 
 
 @evalkit_command.command()
-@click.argument("src", type=PATH)
-@format_option("--from", "format", help="The source's format, if not recognised.")
-@click.option("-o", "--output", type=PATH, help="Also write an HTML page about the dataset.")
-@page_options
+@click.argument("src", type=SOURCE)
+@option("format", declared(ConvertOptions)["source_format"])
+@click.option("-o", "--output", type=SOURCE, help="Also write an HTML page about the dataset.")
+@options_of(PageOptions)
 @output_options
-@input_options
+@options_of(ReadOptions)
 def check(src: str, output: str | None, **options: Any) -> None:
     """Describe a dataset and list its problems.
 
@@ -254,8 +206,8 @@ def check(src: str, output: str | None, **options: Any) -> None:
     Example:
       evalkit check data.yaml -o dataset.html
     """
-    page = given({name: options.pop(name) for name in ("title", "logo", "templates")})
-    result = run(evalkit.check, "check", src, **options)
+    page = given({name: options.pop(name) for name in declared(PageOptions)})
+    result = run("check", "check", src, **options)
     if output:
         evalkit.dataset_page(result, output, **page)
     fail_if([] if result.ok else ["the dataset has errors"])
@@ -270,7 +222,7 @@ def formats(as_json: bool) -> None:
     Example:
       evalkit formats --json
     """
-    from evalkit.formats.registry import broken_plugins, is_built_in, registered
+    from evalkit.adapters.registry import broken_plugins, is_built_in
 
     listed = [
         {
@@ -279,7 +231,7 @@ def formats(as_json: bool) -> None:
             "plugin": not is_built_in(f),
             "summary": f.summary,
         }
-        for f in registered()
+        for f in evalkit.formats()
     ]
     if as_json:
         print_json({"formats": listed, "broken_plugins": broken_plugins()})

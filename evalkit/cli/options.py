@@ -1,52 +1,26 @@
-"""Options that several commands share, declared once."""
+"""The command's options, made from the functions' keywords."""
 
 from collections.abc import Callable, Iterable
-from math import isfinite
 from typing import Any, TypeVar
 
 import click
 
-from evalkit.options import ASSUMPTIONS, CHOICES
+from evalkit._support.keywords import TEXT, Kind, Option, as_is, assignments, declared, flags_of
+from evalkit.options.inputs import FORMAT, InputOptions
+from evalkit.options.rules import RuleOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-PATH = click.Path(readable=False)
-SEED = click.IntRange(min=0)
+SOURCE = click.Path(readable=False, allow_dash=True)
+HEADINGS = {"Scoring options": RuleOptions, "Input options": InputOptions}
 
 
-class Section(click.Option):
-    """An option that the help lists under a heading of its own."""
+class Listed(click.Option):
+    """An option that the help lists under a heading."""
 
-    heading = ""
-
-
-class InputOption(Section):
-    heading = "Input options"
-
-
-class RuleOption(Section):
-    heading = "Scoring options"
-
-
-class Finite(click.types.FloatParamType):
-    name = "X"
-
-    def __init__(self, low: float = -float("inf"), high: float = float("inf")) -> None:
-        self.low, self.high = low, high
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        number: float = super().convert(value, param, ctx)
-        if not isfinite(number) or not self.low <= number <= self.high:
-            wanted = (
-                "a fraction from 0 to 1, such as 0.5" if self.high == 1 else "an ordinary number"
-            )
-            self.fail(f"{value} is not {wanted}", param, ctx)
-        return number
-
-
-FRACTION, NUMBER = Finite(0, 1), Finite()
+    def __init__(self, *arguments: Any, heading: str, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.heading = heading
 
 
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
@@ -58,57 +32,63 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
-def parsed(parse: Callable[[Any], Any], example: str) -> Callable[..., Any]:
-    """A callback that reports a ValueError as bad usage, with an example of the right form."""
+def options_of(group: Any) -> Callable[[F], F]:
+    """A function's keywords, less those that are for Python alone."""
+    options = [(name, each) for name, each in declared(group).items() if each.help]
+    return together(*(option(name, each) for name, each in options))
 
-    def callback(_context: click.Context, _option: click.Parameter, text: Any) -> Any:
+
+def option(name: str, declaration: Option, **settings: Any) -> Callable[[F], F]:
+    kind = declaration.kind
+
+    def convert(_context: click.Context, _option: click.Parameter, text: Any) -> Any:
         try:
-            return parse(text) if text else None
-        except (ValueError, KeyError, ArithmeticError):
-            raise click.BadParameter(f"write it like {example}") from None
+            return None if text in (None, ()) else kind.accept(kind.parse(text))
+        except (ValueError, TypeError, ArithmeticError):
+            raise click.BadParameter(f"it must be {kind.wanted}") from None
 
-    return callback
-
-
-def assignments(texts: Iterable[str]) -> dict[str, str]:
-    pairs = [text.rpartition("=") for text in texts]
-    if not all(name for name, _, _ in pairs):
-        raise ValueError
-    return {name: value for name, _, value in pairs}
-
-
-def _thresholds(text: str) -> list[float]:
-    if ":" not in text:
-        return [float(part) for part in text.split(",")]
-    low, *step, high = map(float, text.split(":"))
-    (stride,) = step or [0.05]
-    count = int((high - low) / stride + 1e-9) + 1
-    if not 0 < count <= 1000:
-        raise ValueError
-    return [round(low + stride * n, 10) for n in range(count)]
-
-
-def _areas(texts: Iterable[str]) -> dict[str, tuple[float, float]]:
-    ends = {name: value.split(":") for name, value in assignments(texts).items()}
-    return {name: (float(low or 0), float(high or "inf")) for name, (low, high) in ends.items()}
+    if kind.words == 0:
+        settings |= {"is_flag": True, "default": None}
+    elif kind.choices:
+        settings |= {"type": click.Choice(kind.choices), "multiple": kind.repeated}
+    else:
+        metavar = declaration.metavar or kind.metavar
+        settings |= {
+            "metavar": metavar,
+            "multiple": kind.repeated,
+            "nargs": kind.words,
+            "callback": convert,
+        }
+        if metavar == FORMAT.metavar:
+            settings["shell_complete"] = _format_names
+        elif kind.is_path:
+            settings["type"] = SOURCE
+    heading = next((h for h, group in HEADINGS.items() if name in group.__annotations__), "Options")
+    settings.setdefault("heading", heading)
+    return click.option(
+        *flags_of(name, declaration), name, cls=Listed, help=declaration.help, **settings
+    )
 
 
 def _rules(texts: Iterable[str]) -> dict[str, Any]:
-    from evalkit.evaluation.protocols import RULE_CHOICES
-
     words = {"true": True, "false": False, "none": None}
-    rules = {name.replace("-", "_"): value for name, value in assignments(texts).items()}
-    if unknown := set(rules) - {*RULE_CHOICES, "image_cap"}:
-        raise click.BadParameter(
-            f"there is no rule {min(unknown)}; use {', '.join(RULE_CHOICES)} or image_cap"
+    known, rules = declared(RuleOptions), dict[str, Any]()
+    for stated, text in assignments(texts).items():
+        name = stated.replace("-", "_")
+        if name not in known:
+            raise click.BadParameter(f"there is no rule {name}; use one of {', '.join(known)}")
+        kind = known[name].kind
+        is_word = text.lower() in words and (kind.words == 0 or known[name].default is None)
+        rules[name] = (
+            words[text.lower()] if is_word else kind.parse([text] if kind.repeated else text)
         )
-    return {name: int(v) if v.isdecimal() else words.get(v.lower(), v) for name, v in rules.items()}
+    return rules
 
 
 def _format_names(_context: click.Context, _option: click.Parameter, start: str) -> list[str]:
-    from evalkit.formats.registry import registered
+    from evalkit.adapters.registry import formats
 
-    return [format.name for format in registered() if format.name.startswith(start)]
+    return [format.name for format in formats() if format.name.startswith(start)]
 
 
 def _protocol_names(_context: click.Context, _option: click.Parameter, start: str) -> list[str]:
@@ -117,111 +97,36 @@ def _protocol_names(_context: click.Context, _option: click.Parameter, start: st
     return [name for name in PROTOCOLS if name.startswith(start)]
 
 
-def format_option(*names: str, **settings: Any) -> Callable[[F], F]:
-    return click.option(*names, metavar="FORMAT", shell_complete=_format_names, **settings)
-
-
-def _input(name: str, help: str, **settings: Any) -> Callable[[F], F]:
-    if choices := CHOICES.get(name[2:].replace("-", "_")):
-        settings["type"] = click.Choice(choices)
-    return click.option(name, cls=InputOption, help=help, **settings)
-
-
-def _rule(*names: str, **settings: Any) -> Callable[[F], F]:
-    return click.option(*names, cls=RuleOption, **settings)
-
-
-input_options = together(
-    _input(
-        "--images",
-        "The folder of pictures, if it is not beside the labels.",
-        type=PATH,
-        metavar="DIR",
-    ),
-    _input(
-        "--names",
-        "Class names in order, for the side that has only numbers.",
-        type=PATH,
-        metavar="FILE",
-    ),
-    _input("--split", "Use this split only, or 'all'.", metavar="NAME"),
-    _input("--encoding", "Of text that is neither UTF-8 nor marked, such as gbk.", metavar="NAME"),
-    _input(
-        "--class-offset",
-        "Add this to the class numbers (of the detections).",
-        type=int,
-        metavar="N",
-    ),
-    _input("--unknown-images", "What to do with boxes on images that the ground truth lacks."),
-    _input("--unknown-classes", "What to do with boxes of unknown classes."),
-    _input("--missing-images", "What to do with labelled images that have no picture."),
-    _input("--default-score", "The score of detections that have none.", type=NUMBER),
-    _input("--join", "Join images by id or by name, where both are possible."),
-    _input(
-        "--assume",
-        "How to read detections that were exported wrongly.",
-        type=click.Choice(ASSUMPTIONS),
-        multiple=True,
-    ),
-    _input("--voc-origin", "1 takes VOC corners as 1-based and inclusive."),
-    _input("--kpt-shape", "Of YOLO pose rows without a data.yaml.", type=(int, int), metavar="K D"),
-)
-
-scoring_options = together(
-    _rule(
-        "--protocol",
+protocol_option = option(
+    "protocol",
+    Option(
+        TEXT,
+        "voc (the default), voc07, voc12, coco, ultralytics or ultralytics-old.",
         metavar="NAME",
-        shell_complete=_protocol_names,
-        help="voc (the default), voc07, voc12, coco, ultralytics or ultralytics-old.",
     ),
-    _rule(
-        "--iou",
-        metavar="X",
-        callback=parsed(_thresholds, "0.5, 0.5,0.75 or 0.5:0.95"),
-        help="IoU thresholds: 0.5, 0.5,0.75 or 0.5:0.95.",
-    ),
-    _rule(
-        "--max-dets",
-        "caps",
-        metavar="N,...",
-        callback=parsed(
-            lambda text: [] if text == "none" else list(map(int, text.split(","))),
-            "1,10,300 or none",
+    heading="Scoring options",
+    shell_complete=_protocol_names,
+)
+rule_option = option(
+    "rules",
+    Option(
+        Kind(
+            "a rule and its value, such as difficult=counted",
+            as_is,
+            _rules,
+            "NAME=VALUE",
+            repeated=True,
         ),
-        help="Caps per image and class; AP uses the largest.",
+        "Change one rule, as in interpolation=11-point.",
+        flags="--rule",
     ),
-    _rule(
-        "--area",
-        "areas",
-        metavar="NAME=LOW:HIGH",
-        multiple=True,
-        callback=parsed(_areas, "tiny=0:256"),
-        help="An area range to score on its own.",
-    ),
-    _rule(
-        "--class",
-        "classes",
-        metavar="NAME",
-        multiple=True,
-        help="Score only this class. Repeat for more.",
-    ),
-    _rule("--class-agnostic", is_flag=True, default=None, help="Score all classes as one."),
-    _rule(
-        "--rule",
-        "rules",
-        metavar="NAME=VALUE",
-        multiple=True,
-        callback=parsed(_rules, "difficult=counted"),
-        help="Change one rule, as in interpolation=11-point.",
-    ),
-    format_option(
-        "--gt-format", cls=InputOption, help="The ground truth's format, if not recognised."
-    ),
-    format_option(
-        "--dets-format", cls=InputOption, help="The detections' format, if not recognised."
-    ),
-    input_options,
+    heading="Scoring options",
 )
+
+
+def scoring(group: Any) -> Callable[[F], F]:
+    return together(protocol_option, options_of(group), rule_option)
+
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 output_options = together(
@@ -230,31 +135,11 @@ output_options = together(
     click.option("--markdown", "as_markdown", is_flag=True, help="Print a table as Markdown."),
     click.option("--table", metavar="NAME", help="Which table to print; by default, the classes."),
 )
-resampling_options = together(
-    click.option(
-        "--confidence", type=NUMBER, help="Count at this threshold; by default, the best-F1 one."
-    ),
-    click.option(
-        "--resamples",
-        type=SEED,
-        metavar="N",
-        help="For the intervals; by default 1,000, or 200 on large data.",
-    ),
-    click.option("--seed", type=SEED, metavar="N", help="Of the resampling; by default 0."),
-)
-groups_option = click.option(
-    "--groups", metavar="CSV|folders", type=PATH, help="Also score groups of images."
-)
-page_options = together(
-    click.option("--title", help="The page's title."),
-    click.option("--logo", type=PATH, help="A picture for the page's head."),
-    click.option(
-        "--templates", type=PATH, metavar="DIR", help="Templates that replace the built-in ones."
-    ),
-)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set, so that each default stands once, in the function."""
     rules = options.pop("rules", None) or {}
-    return {name: value for name, value in options.items() if value not in (None, ())} | rules
+    return {
+        name: value for name, value in options.items() if value is not None and value != ()
+    } | rules

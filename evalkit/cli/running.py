@@ -4,17 +4,21 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalkit import progress
+import evalkit
+from evalkit._support import progress
+from evalkit._support.signals import handled_by
+from evalkit.cli.options import HEADINGS, given
 from evalkit.errors import InputError
 
 if TYPE_CHECKING:
-    from evalkit.notices import Notice
+    from evalkit.schema.notices import Notice
+    from evalkit.storage.opening import Opened
 
 SECONDS_BEFORE_PROGRESS = 0.7
 GATE_FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
@@ -22,26 +26,23 @@ GATE_FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        sections: dict[str, list[tuple[str, str]]] = {
+            "Options": [],
+            **{heading: [] for heading in HEADINGS},
+        }
         for option in self.get_params(ctx):
             if isinstance(option, click.Option) and (record := option.get_help_record(ctx)):
                 sections.setdefault(getattr(option, "heading", "Options"), []).append(record)
         for heading, records in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(records, col_max=24)
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records, col_max=24)
 
     def invoke(self, ctx: click.Context) -> Any:
-        if threading.current_thread() is threading.main_thread():
-            # A plain kill then undoes a write, as Ctrl-C does.
-            earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, earlier))
         try:
-            if detections := ctx.params.get("dets") or ctx.params.get("baseline"):
-                from evalkit.formats.coco_sharing import reading_ahead
-
-                first = detections if isinstance(detections, str) else detections[0]
-                ctx.with_resource(reading_ahead(first))
-            return super().invoke(ctx)
+            # A plain kill or a closed terminal then cleans up, as Ctrl-C does.
+            with handled_by(signal.default_int_handler):
+                return super().invoke(ctx)
         except InputError as error:
             complain("error", str(error), "red")
             ctx.exit(BAD_INPUT)
@@ -56,8 +57,8 @@ class Command(click.Command):
 
 
 def complain(kind: str, text: str, colour: str) -> None:
+    from evalkit._support.tables import printable
     from evalkit.cli.terminal import styled
-    from evalkit.tables import printable
 
     label = styled(f"{kind}:", fg=colour, bold=True)
     click.echo(f"{label} " + "\n  ".join(map(printable, text.split("\n  "))), err=True)
@@ -94,7 +95,7 @@ def progress_shown() -> Iterator[None]:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-        from evalkit.tables import printable
+        from evalkit._support.tables import printable
 
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
         with Progress(
@@ -106,20 +107,26 @@ def progress_shown() -> Iterator[None]:
                 bar.tasks[0].total = total or None
                 bar.update(task, description=printable(text)[-50:], completed=done)
 
-    token, painter = progress.listener.set(listen), threading.Thread(target=draw, daemon=True)
+    painter = threading.Thread(target=draw, daemon=True)
+    progress.listeners.append(listen)
     painter.start()
     try:
         yield
     finally:
         finished.set()
         painter.join()
-        progress.listener.reset(token)
+        progress.listeners.remove(listen)
 
 
-def run(function: Callable[..., Any], view: str, *arguments: Any, **options: Any) -> Any:
+def ahead(detections: str, options: dict[str, Any]) -> "Opened":
+    """Opened before numpy is imported, so that helpers work on a large file meanwhile."""
+    from evalkit.adapters.coco.sharing import opened_ahead
+
+    return click.get_current_context().with_resource(opened_ahead(detections, options["encoding"]))
+
+
+def run(function: str, view: str, *arguments: Any, **options: Any) -> Any:
     """Call a function with the options that the user gave, and print its result as asked."""
-    from evalkit.cli.options import given
-
     styles = [style for style in ("json", "csv", "markdown") if options.pop(f"as_{style}", False)]
     table = options.pop("table", None)
     if len(styles) > 1 or (table and styles == ["json"]):
@@ -127,7 +134,7 @@ def run(function: Callable[..., Any], view: str, *arguments: Any, **options: Any
             "choose one of --json, --csv and --markdown; --table goes with the last two"
         )
     with progress_shown():
-        result = function(*arguments, **given(options))
+        result = getattr(evalkit, function)(*arguments, **given(options))
 
     if styles == ["json"]:
         print_json(result.to_dict())

@@ -13,7 +13,7 @@ from typing import Any
 import click
 from rich.cells import cell_len, chop_cells
 
-from evalkit.tables import cell_text, printable
+from evalkit._support.tables import cell_text, printable
 
 NARROWEST_TEXT, GAP = 10, "  "
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from evalkit._support.tables import cell_text
 from evalkit.cli.terminal import heading, line, prose, table
-from evalkit.tables import cell_text
 
 if TYPE_CHECKING:
     from evalkit import Analysis, Check, Comparison, Crosscheck, Result
@@ -127,7 +127,10 @@ def analysis(found: "Analysis") -> None:
 
     heading(f"Classes at confidence {found.confidence}")
     spans = (
-        {c.name: _span(c.low, c.high) + " *"[c.too_few] for c in found.intervals.classes}
+        {
+            c.name: _span(c.low, c.high) + ("*" if c.too_few else " ")
+            for c in found.intervals.classes
+        }
         if found.intervals
         else {}
     )
@@ -181,15 +184,19 @@ def analysis(found: "Analysis") -> None:
 
 
 def _thresholds(found: "Analysis") -> None:
-    own = found.thresholds
-    points = {"cautious": own.cautious, "best F1": own.best_f1, "thorough": own.thorough}
+    settings = found.thresholds
+    points = {
+        "cautious": settings.cautious,
+        "best F1": settings.best_f1,
+        "thorough": settings.thorough,
+    }
     points = {name: point for name, point in points.items() if point}
-    if own.chosen != own.best_f1:
-        points["chosen"] = own.chosen
+    if settings.chosen != settings.best_f1:
+        points["chosen"] = settings.chosen
     if found.required_precision is not None:
-        points[f"precision {found.required_precision:g}"] = own.for_precision
+        points[f"precision {found.required_precision:g}"] = settings.for_precision
     if found.required_recall is not None:
-        points[f"recall {found.required_recall:g}"] = own.for_recall
+        points[f"recall {found.required_recall:g}"] = settings.for_recall
     heading("Confidence thresholds")
     table(
         ["setting", "from", "found", "missed", "false", "precision", "recall", "F1"],
@@ -263,7 +270,7 @@ def comparison(compared: "Comparison") -> None:
 def conversion(done: "Conversion") -> None:
     counts = {"image": done.images, "class": done.classes, "box": done.boxes}
     parts = [_counted(count, noun) for noun, count in counts.items()]
-    parts += [_counted(done.pictures, "picture")] * bool(done.pictures)
+    parts += [_counted(done.pictures, "picture")] if done.pictures else []
     line(f"Wrote {done.destination} as {done.format}: {', '.join(parts)}.")
     if done.splits:
         line(
@@ -325,7 +332,7 @@ def formats(listed: Sequence[dict[str, Any]]) -> None:
         (
             f["name"],
             "read, write" if f["writes"] else "read",
-            f["summary"] + " (plugin)" * f["plugin"],
+            f["summary"] + (" (plugin)" if f["plugin"] else ""),
         )
         for f in listed
     )

@@ -6,75 +6,75 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit.dataset import Classes, Dataset
-from evalkit.errors import InputError, some
-from evalkit.formats.class_names import CLASSES_SKIPPED
-from evalkit.geometry import from_xywh, to_xywh
-from evalkit.naming import base_of, split_kind
-from evalkit.notices import Notice
+from evalkit.adapters.class_names import CLASSES_SKIPPED
+from evalkit.adapters.loaded import Loaded
+from evalkit.errors import InputError, first_few
+from evalkit.geometry.layouts import from_xywh, to_xywh
 from evalkit.pairing.class_table import ClassJoin
-from evalkit.pairing.classes import Reading, used_rows
-from evalkit.pictures import in_unit
+from evalkit.pairing.numbering import Numbering
+from evalkit.schema.classes import Classes
+from evalkit.schema.columns import Column, values_in
+from evalkit.schema.naming import base_of, split_kind
+from evalkit.schema.notices import Notice
+from evalkit.storage.sizes import in_unit
 
 DROPPED = Notice("classes-dropped", "Boxes dropped with their class, as asked")
 ROUNDED = Notice("rounded", "Boxes moved to whole pixels, as asked")
 
 
 def with_classes_changed(
-    dataset: Dataset, rename: Mapping[str, str], drop: Collection[str]
-) -> Dataset:
+    dataset: Loaded, rename: Mapping[str, str], drop: Collection[str]
+) -> Loaded:
     """Classes renamed to one name are merged, and keep the first one's id."""
     old = dataset.classes
     if unknown := sorted({*rename, *drop} - set(old.names)):
         raise InputError(
-            f"there is no class {some(unknown)}; the classes are {some(old.names, 20)}"
+            f"there is no class {first_few(unknown)}; the classes are {first_few(old.names, 20)}"
         )
     if not rename and not drop:
         return dataset
     names = {
-        row: rename.get(old.names[row], old.names[row]).strip()
-        for row in old.real_rows
-        if old.names[row] not in drop
+        row: rename.get(name, name).strip()
+        for row, name in enumerate(old.names)
+        if name not in drop
     }
     if "" in names.values():
         raise InputError("a class cannot be renamed to nothing; to remove it, use --drop")
     first = sorted({name: row for row, name in reversed(names.items())}.values())
-    classes = Classes.listed((names[row] for row in first), ordered=old.numbering != "none")
-    if old.numbering == "id":
-        parents = tuple(old.parents[row] for row in first) if old.parents else ()
-        classes = Classes(
-            classes.names, tuple(old.ids[row] for row in first), "id", parents=parents
-        )
+    classes = replace(
+        old.take(np.array(first, int)), names=tuple(map(names.__getitem__, first)), named=True
+    )
+    if old.numbering != "id":
+        classes = replace(classes, ids=tuple(range(len(first))))
     row_of = {name: row for row, name in enumerate(classes.names)}
     label = np.array([row_of[names[row]] if row in names else -1 for row in range(len(old))], int)
     notices = dataset.notice(DROPPED, label[dataset.boxes.label] < 0)
-    return replace(dataset, classes=classes, boxes=dataset.boxes.moved(labels=label)).with_notices(
-        notices
-    )
+    return dataset.with_classes(classes, label).with_notices(notices)
 
 
-def in_class_order(dataset: Dataset, names: Sequence[str], *, skip_others: bool) -> Dataset:
+def in_class_order(dataset: Loaded, names: Sequence[str], *, skip_others: bool) -> Loaded:
     old, classes = dataset.classes, Classes.listed(names)
     if tuple(names) == old.names:
         return dataset
     join = ClassJoin(classes)
-    rows = join.rows(Reading(dict(zip(old.ids, old.names, strict=True))), old)
-    position = np.array([*(names.index(name) for name in join.row_of), -1])
-    label = position[rows]
-    if (
-        others := [old.names[row] for row in used_rows(dataset) if label[row] < 0]
-    ) and not skip_others:
+    rows = join.rows(Numbering(dict(zip(old.ids, old.names, strict=True))), old)
+    first_row = {name: row for row, name in reversed(list(enumerate(names)))}
+    label = np.array([*map(first_row.__getitem__, join.row_of), -1])[rows]
+    others = [old.names[row] for row in dataset.used_classes() if label[row] < 0]
+    if others and not skip_others:
         raise InputError(
-            f"{dataset.origin}: --names lacks the classes {some(others)}; add them, or leave their "
-            "boxes out with --drop NAME or --unknown-classes skip"
+            f"{dataset.origin}: --names lacks the classes {first_few(others)}; add them, or leave "
+            "their boxes out with --drop NAME or --unknown-classes skip"
         )
-    notices = dataset.notice(CLASSES_SKIPPED, label[dataset.boxes.label] < 0)
-    return replace(dataset, classes=classes, boxes=dataset.boxes.moved(labels=label)).with_notices(
-        notices
+    stated = dict(zip(label.tolist(), values_in(old.extras, "fields", len(old)), strict=True))
+    classes = replace(
+        classes, extras={"fields": Column.of(list(map(stated.get, range(len(names)))))}
     )
+    notices = dataset.notice(CLASSES_SKIPPED, label[dataset.boxes.label] < 0)
+    return dataset.with_classes(classes, label).with_notices(notices)
 
 
-def with_validation_split(dataset: Dataset, fraction: float, seed: int) -> Dataset:
+def with_validation_split(dataset: Loaded, fraction: float, seed: int) -> Loaded:
     """Share all but the test images between train and val.
 
     Images are ranked by a hash of the seed and their name, so neither their order nor their format
@@ -94,7 +94,7 @@ def with_validation_split(dataset: Dataset, fraction: float, seed: int) -> Datas
     return replace(dataset, images=replace(images, splits=splits))
 
 
-def in_whole_pixels(dataset: Dataset) -> Dataset:
+def in_whole_pixels(dataset: Loaded) -> Loaded:
     dataset = in_unit(dataset, "pixels", "--round")
     xywh = to_xywh(from_xywh(dataset.boxes.xywh, "xyxy").round(), "xyxy")
     notices = dataset.notice(ROUNDED, (xywh != dataset.boxes.xywh).any(axis=1))

@@ -1,107 +1,60 @@
-"""What may happen to a destination that already exists."""
+"""Whether a destination may be written at all."""
 
-import filecmp
 import os
-from fnmatch import fnmatchcase
+from pathlib import Path
 
-from evalkit.dataset import Dataset
+from evalkit.adapters.format import Format
+from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.output import Output
+from evalkit.adapters.reading import inputs_of
+from evalkit.adapters.registry import claims
+from evalkit.adapters.source import Source
 from evalkit.errors import InputError
-from evalkit.files import list_files, suffix_of
-from evalkit.formats.base import Format
-from evalkit.formats.output import Output
-from evalkit.formats.registry import claims
-from evalkit.formats.sample import sample_of
-from evalkit.naming import PICTURE_SUFFIXES
-from evalkit.notices import Notice
-from evalkit.placing import place, place_one, refuse_if_source
-
-STALE = Notice("stale-labels", "Label files from before, removed")
-LEFT_PICTURES = Notice(
-    "pictures-left",
-    "Pictures from before that now have no labels, kept",
-    "A trainer will take them as background, so remove any that do not belong",
-)
+from evalkit.options.functions import WriteOptions
+from evalkit.storage.recovery import SCRATCH_PREFIX, settle_around
+from evalkit.storage.store import HIDDEN
 
 
 def require_free(path: str, format: Format, *, is_folder: bool, overwrite: bool) -> None:
-    if not os.path.lexists(path) or (is_folder and os.path.isdir(path) and not os.listdir(path)):
+    settle_around(path)
+    if not os.path.lexists(path):
         return
     if os.path.isdir(path) != is_folder or not (is_folder or os.path.isfile(path)):
         wanted = "a folder" if is_folder else "a file"
         raise InputError(
             f"{path}: exists, but {format.name} is written as {wanted}; choose another name"
         )
+    if is_folder and all(name.startswith(SCRATCH_PREFIX) for name in os.listdir(path)):
+        return
     if not overwrite:
         raise InputError(f"{path}: already exists; choose another name, or pass --overwrite")
-    if not is_folder and suffix_of(path) not in format.suffixes and not _holds_labels(path, format):
+    if not is_folder and not holds_labels(Source(path, inputs_of(WriteOptions, {})), path, format):
         raise InputError(
             f"{path}: holds no {format.name} labels, so it is not replaced; choose another name"
         )
 
 
-def commit(
-    output: Output, path: str, format: Format, dataset: Dataset, scratch: str
-) -> tuple[Notice, ...]:
-    """Move the staged output to its destination, clearing the labels of an earlier one."""
-    if not os.path.isdir(path):
-        refuse_if_source([path], dataset.files)
-        place_one(output.path, os.path.realpath(path), scratch)
-        return ()
-
-    new, old = list_files(output.path), list_files(path)
-    added = set(new)
-    for name in added.intersection(old).intersection(output.pictures):
-        if not filecmp.cmp(
-            os.path.join(path, name), os.path.join(output.path, name), shallow=False
-        ):
-            raise InputError(
-                f"{os.path.join(path, name)}: is another picture than the source's, and pictures "
-                "are never replaced; remove it, or write elsewhere"
-            )
-        added.remove(name)
-    doomed = [name for name in old if name in added or _is_stale(path, name, format)]
-    home = os.path.join(os.path.realpath(path), "")
-    for folder in {os.path.dirname(name) for name in (*added, *doomed)}:
-        if not os.path.join(os.path.realpath(os.path.join(path, folder)), "").startswith(home):
-            raise InputError(
-                f"{os.path.join(path, folder)}: is a link out of the destination; write elsewhere"
-            )
-    removals = [os.path.join(path, name) for name in doomed]
-    refuse_if_source(removals, dataset.files)
-
-    moves = [(os.path.join(output.path, name), os.path.join(path, name)) for name in sorted(added)]
-    empty = [folder for folder, inner, files in os.walk(output.path) if not inner and not files]
-    targets = [os.path.join(path, os.path.relpath(folder, output.path)) for folder in empty]
-    moves += [(f, t) for f, t in zip(empty, targets, strict=True) if not os.path.exists(t)]
-    place(moves, removals, scratch)
-    folders = {os.path.dirname(name) for name in output.pictures}
-    left = [
-        os.path.basename(name)
-        for name in old
-        if suffix_of(name) in PICTURE_SUFFIXES
-        and name not in output.pictures
-        and os.path.dirname(name) in folders
-    ]
-    stale = [name for name in doomed if name not in added]
-    return STALE.counted(len(stale), stale) + LEFT_PICTURES.counted(len(left), left)
-
-
-def _is_stale(folder: str, name: str, format: Format) -> bool:
-    def among(patterns: tuple[str, ...]) -> bool:
-        return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
-
-    if among(format.companion_paths):
-        return True
-    path = os.path.join(folder, name)
-    if format.writes == "folder" and "/" not in name and suffix_of(name) == format.suffixes[0]:
-        return os.path.isfile(path) and claims(format, sample_of(path))  # from a flat layout
-    is_candidate = suffix_of(name) in format.suffixes and among(format.label_paths)
-    return is_candidate and _holds_labels(path, format)
-
-
-def _holds_labels(path: str, format: Format) -> bool:
+def holds_labels(place: Source, path: str, format: Format) -> bool:
     if not os.path.isfile(path):
         return False
-    sample = sample_of(path)
-    is_background = not sample.head.strip() and suffix_of(path) == "txt"
-    return is_background or claims(format, sample)
+    sample = place.sample(path)
+    return not sample.head.strip() or claims(format, sample)
+
+
+def require_outside_source(path: str, output: Output, dataset: Loaded) -> None:
+    """A later reading of the source must not find the output among its own files."""
+    reading, real = dataset.reading, os.path.realpath(path)
+    names = [*output.written, *(output.pictures if output.with_pictures else ())]
+    files = [os.path.join(real, name) for name in names] if output.is_folder else [real]
+    searched = set(reading.searched)
+    if output.with_pictures:
+        folders = {folder for home in set(dataset.images.homes) if home for folder in home.folders}
+        searched |= {folder.store.on_disk(folder.path) for folder in folders if folder.deep}
+    for folder, file in {os.path.dirname(file): file for file in files}.items():
+        for above in (Path(folder), *Path(folder).parents) if searched else ():
+            below = Path(file).relative_to(above).parts
+            if str(above) in searched and not any(part.startswith(HIDDEN) for part in below):
+                raise InputError(
+                    f"{path}: lies inside the source, whose next reading would take it in too; "
+                    "write elsewhere"
+                )

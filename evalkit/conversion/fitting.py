@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from evalkit.dataset import Dataset
+from evalkit._support.tables import printable
+from evalkit.adapters.format import Feature, Format
+from evalkit.adapters.loaded import Loaded
+from evalkit.conversion.extras import without_unheld_extras
 from evalkit.errors import InputError
-from evalkit.formats.base import Feature, Format
-from evalkit.geometry import areas, from_xywh, to_xywh
-from evalkit.notices import Notice
-from evalkit.pairing.classes import used_rows
-from evalkit.pictures import in_unit
-from evalkit.tables import printable
+from evalkit.geometry.layouts import areas, from_xywh, to_xywh
+from evalkit.schema.notices import Notice
+from evalkit.storage.sizes import in_unit
 
 # Less than this, in fractions of the image, is the rounding of a six-decimal YOLO file.
 UNNOTICED_OVERHANG = 2e-6
@@ -38,8 +39,11 @@ OUTSIDE = Notice(
 )
 
 
-def fitted(dataset: Dataset, format: Format) -> Dataset:
-    dataset = in_unit(dataset.with_notices(dataset.left_out), format.unit, f"writing {format.name}")
+def fitted(dataset: Loaded, format: Format) -> Loaded:
+    dataset = without_unheld_extras(dataset.with_notices(dataset.reading.left_out), format.holds)
+    if "areas" not in format.holds and dataset.unit == "pixels":
+        dataset = _without(dataset, "area", AREAS)
+    dataset = in_unit(dataset, format.unit, f"writing {format.name}")
     if "scores" not in format.holds or np.isnan(dataset.boxes.score).any():
         dataset = _without(dataset, "score", SCORES)
     if not dataset.boxes.scored:
@@ -54,16 +58,17 @@ def fitted(dataset: Dataset, format: Format) -> Dataset:
     return _with_writable_names(dataset, spaces="spaces" in format.holds)
 
 
-def _without(dataset: Dataset, column: str, kind: Notice) -> Dataset:
+def _without(dataset: Loaded, column: str, kind: Notice) -> Loaded:
     values = getattr(dataset.boxes, column)
     present, absent = (values, False) if values.dtype == bool else (~np.isnan(values), np.nan)
     if column == "area":
         present = np.abs(values - areas(dataset.boxes.xywh)) > 0.01 * values + 1
-    boxes = replace(dataset.boxes, **{column: np.broadcast_to(absent, len(values))})
+    blank: Any = np.broadcast_to(absent, len(values))
+    boxes = replace(dataset.boxes, **{column: blank})
     return replace(dataset, boxes=boxes).with_notices(dataset.notice(kind, present))
 
 
-def _without_crowds(dataset: Dataset, *, as_difficult: bool) -> Dataset:
+def _without_crowds(dataset: Loaded, *, as_difficult: bool) -> Loaded:
     boxes = dataset.boxes
     if as_difficult:
         marked = replace(dataset, boxes=replace(boxes, difficult=boxes.difficult | boxes.crowd))
@@ -72,7 +77,7 @@ def _without_crowds(dataset: Dataset, *, as_difficult: bool) -> Dataset:
     return replace(dataset, boxes=boxes.where(~boxes.crowd)).with_notices(notices)
 
 
-def _clipped(dataset: Dataset) -> Dataset:
+def _clipped(dataset: Loaded) -> Loaded:
     if dataset.boxes.scored:  # clipping a detection would change its overlaps, and so its AP
         return dataset
     fractions = in_unit(dataset, "fractions", "clipping boxes to their image")
@@ -87,31 +92,28 @@ def _clipped(dataset: Dataset) -> Dataset:
     return in_unit(replace(fractions, boxes=boxes), dataset.unit, "").with_notices(notices)
 
 
-def _without_splits(dataset: Dataset) -> Dataset:
+def _without_splits(dataset: Loaded) -> Loaded:
     splits = dataset.images.splits
     divides = any(len(rows) < len(dataset.images) for rows in splits.values())
-    return dataset.with_notices(SPLITS.counted(len(splits) * divides, splits))
+    return dataset.with_notices(SPLITS.counted(len(splits) if divides else 0, splits))
 
 
-def _without_empty_images(dataset: Dataset) -> Dataset:
+def _without_empty_images(dataset: Loaded) -> Loaded:
     used = dataset.images_with_boxes()
     empty = np.flatnonzero(~used)
     notices = EMPTY_IMAGES.counted(len(empty), dataset.images.examples(empty))
     return dataset.take_images(np.flatnonzero(used)).with_notices(notices)
 
 
-def _without_unused_classes(dataset: Dataset) -> Dataset:
-    unused = sorted(set(dataset.classes.real_rows) - set(used_rows(dataset)))
+def _without_unused_classes(dataset: Loaded) -> Loaded:
+    unused = sorted(set(range(len(dataset.classes))) - set(dataset.used_classes()))
     return dataset.with_notices(
         UNUSED_CLASSES.counted(len(unused), (dataset.classes.names[row] for row in unused))
     )
 
 
-_REMOVALS: dict[Feature, Callable[[Dataset], Dataset]] = {
+_REMOVALS: dict[Feature, Callable[[Loaded], Loaded]] = {
     "difficult": lambda dataset: _without(dataset, "difficult", DIFFICULT),
-    "areas": lambda dataset: (
-        _without(dataset, "area", AREAS) if dataset.unit == "pixels" else dataset
-    ),
     "overhang": _clipped,
     "splits": _without_splits,
     "empty images": _without_empty_images,
@@ -119,7 +121,7 @@ _REMOVALS: dict[Feature, Callable[[Dataset], Dataset]] = {
 }
 
 
-def _with_writable_names(dataset: Dataset, *, spaces: bool) -> Dataset:
+def _with_writable_names(dataset: Loaded, *, spaces: bool) -> Loaded:
     classes, images = dataset.classes, dataset.images
     names = tuple(
         printable(name if spaces else re.sub(r"\s+", "_", name)) for name in classes.names

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, expand, ratio, run_starts, totals_before
+from evalkit._support.arrays import Floats, Ints, expand, ratio, run_starts, totals_before
 
 # Built as the reference tools build them, since 3 * 0.1 > 0.3 and a recall of 0.3 misses it.
 RECALL_LEVELS = {"11-point": np.arange(11) * 0.1, "101-point": np.linspace(0, 1, 101)}

@@ -1,90 +1,85 @@
-"""`evaluate`: from paths or datasets to a result."""
+"""`evaluate`: from paths, datasets or earlier results to a result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias, Unpack, cast
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints
-from evalkit.dataset import Dataset
+from evalkit._support.keywords import among
+from evalkit.adapters.reading import Data, inputs_of
+from evalkit.diagnosis.diagnosing import read_pairs
 from evalkit.errors import InputError
-from evalkit.evaluation.protocols import RULES, Protocol, protocol_of
+from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
-from evalkit.formats.reading import Data
-from evalkit.options import Inputs
-from evalkit.pairing import Pair, read_pairs
+from evalkit.options.functions import ScoreOptions
+from evalkit.options.inputs import Inputs
+from evalkit.options.rules import RuleOptions
+from evalkit.pairing.sameness import on_images_of, require_same_labels
 
 Scorable: TypeAlias = Data | Result
 
 
 def evaluate(
-    truth: Data, detections: Data, protocol: str | Protocol = "voc", **options: Any
+    truth: Data,
+    detections: Data,
+    protocol: str | Protocol = "voc",
+    **options: Unpack[ScoreOptions],
 ) -> Result:
     """Score detections against the ground truth. Each is a path, a dataset or COCO data.
 
     `options` are input options (`names=`, `split=`, ...) and rules that replace the protocol's
     own (`iou=`, `caps=`, `classes=`, ...).
     """
-    return evaluate_all(truth, [detections], protocol, options)[0]
+    return evaluate_all(truth, [detections], protocol, inputs_of(ScoreOptions, options))[0]
 
 
 def evaluate_all(
     truth: Scorable,
     models: Sequence[Scorable | None],
     protocol: str | Protocol | None,
-    options: dict[str, Any],
+    inputs: Inputs,
 ) -> list[Result]:
     """Score several models on the very same images and classes.
 
     A result stands for its detections and its protocol; in the truth's place, for its truth too.
+    The options that say how to read a file are for the other models.
     """
     given = [model for model in models if model is not None]
     if isinstance(truth, Result):
-        if not given and protocol is None and not options:
-            return [truth]
         given, truth = [truth, *given], truth.truth
     if not given:
-        raise TypeError("give the detections as well as the ground truth")
-    if unknown := set(options) - {*RULES, *vars(Inputs())}:
-        raise TypeError(
-            f"unknown option {min(unknown)!r}; use {', '.join([*RULES, *vars(Inputs())])}"
-        )
+        raise InputError("give the detections as well as the ground truth")
+    results = [model for model in given if isinstance(model, Result)]
+    rules = _rules_for(results, protocol, inputs)
+    if not results:
+        return [score(pair, rules) for pair in read_pairs(truth, cast(list[Data], given), inputs)]
 
-    sides: list[Data] = []
-    first = next((model for model in given if isinstance(model, Result)), None)
-    for model in given:
-        if not isinstance(model, Result):
-            sides.append(model)
-            continue
-        assert first
-        if protocol is None and model.protocol != first.protocol:
-            raise InputError("the results have different rules; choose one set with protocol=")
-        truth = first.pair.truth if truth is model.truth else truth
-        sides.append(_on_images_of(first.pair.truth, model.pair))
-    own = {name: value for name, value in options.items() if name in RULES}
-    rules = protocol_of(protocol or (first.protocol if first else "voc"), **own)
-    inputs = Inputs(**{name: value for name, value in options.items() if name not in RULES})
-    return [score(pair, rules) for pair in read_pairs(truth, sides, inputs)]
+    shared = results[0].pair.truth
+    is_their_own = any(truth is result.truth for result in results)
+    sides = [on_images_of(shared, m.pair) if isinstance(m, Result) else m for m in given]
+    chooses_images = inputs.images or inputs.split or inputs.missing_images == "skip"
+    if is_their_own and len(results) == len(given) and not chooses_images and _alike(results):
+        return [r if r.protocol == rules else score(r.pair, rules) for r in results]
+    pairs = read_pairs(shared if is_their_own else truth, sides, inputs)
+    if not is_their_own and not chooses_images:
+        require_same_labels(pairs[0].truth, shared)
+    return [score(pair, rules) for pair in pairs]
 
 
-def _on_images_of(truth: Dataset, pair: Pair) -> Dataset:
-    """A result's detections, provided that it was scored against these same labels."""
-    orders = [np.argsort(side.images.stems, kind="stable") for side in (truth, pair.truth)]
+def _rules_for(results: list[Result], protocol: str | Protocol | None, inputs: Inputs) -> Protocol:
+    if protocol is None and len({result.protocol for result in results}) > 1:
+        raise InputError("the results have different rules; choose one set with protocol=")
+    theirs = results[0].protocol if results else "voc"
+    return protocol_of(protocol or theirs).with_rules(**among(RuleOptions, inputs.given))
 
-    def by_image(side: Dataset, order: Ints) -> Floats:
-        weights = 1 + side.boxes.xywh.sum(axis=1) * (truth.unit == pair.truth.unit)
-        return np.bincount(side.boxes.image, weights, len(order))[order].astype(float)
 
-    if sorted(truth.images.stems) != sorted(pair.truth.images.stems) or not np.allclose(
-        by_image(truth, orders[0]), by_image(pair.truth, orders[1]), rtol=1e-4
-    ):
-        raise InputError(
-            "the results were scored on different ground truths; score every model on the same "
-            "images, and in an Evaluator give each image its image_id"
-        )
-    rows = orders[0][np.argsort(orders[1])]
-    return replace(
-        pair.detections, images=truth.images, boxes=pair.detections.boxes.moved(images=rows)
+def _alike(results: list[Result]) -> bool:
+    """Whether their rows of images, classes and objects mean the same, as they stand."""
+    first, *others = (result.pair.truth for result in results)
+    return all(
+        (first.images.names, first.classes.names) == (other.images.names, other.classes.names)
+        and np.array_equal(first.boxes.xywh, other.boxes.xywh)
+        and np.array_equal(first.boxes.image, other.boxes.image)
+        for other in others
     )

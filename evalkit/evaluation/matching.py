@@ -1,35 +1,28 @@
-"""The one matcher: which detection takes which object, under any protocol.
-
-Each combination of an area range and an IoU threshold is a *lane*. Lanes are bits of an integer,
-so all of them are matched at once.
-"""
+"""The one matcher: which detection takes which object, under any protocol."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evalkit.arrays import (
+from evalkit._support.arrays import (
     Floats,
     Ints,
     Mask,
     cut_by_cost,
     place_in_run,
     rank_by_score,
-    run_starts,
     stable_order,
 )
-from evalkit.boxes import Boxes
+from evalkit.evaluation.lanes import LANES_PER_WORD, Bits, Lanes
 from evalkit.evaluation.protocols import Protocol
-from evalkit.geometry import BestOverlaps, Overlaps, overlapping
+from evalkit.geometry.sweep import BestOverlaps, Overlaps, overlapping
+from evalkit.schema.boxes import Boxes
 
-Lanes: TypeAlias = NDArray[np.uint64]
-
-LANES_PER_WORD = 64
 BOXES_PER_SHARD = 1 << 17
 GROUP_SLOTS = 1 << 17
+PAIRS_PER_WAVE, SMALLEST_WAVE = 1 << 19, 320
 # pycocotools' ceiling, so that a threshold of 1 can be met in floating point.
 HIGHEST_THRESHOLD = 1 - 1e-10
 
@@ -42,7 +35,7 @@ class Matches:
     truth: Ints  # (P,)
     iou: Floats  # (P,)
     place: Ints  # (P,) the detection's rank in its image and class, where there are caps
-    won: Lanes  # (words, P)
+    won: Bits  # (words, P)
     capped: Ints  # detections that a cap cut
 
     def in_lane(self, lane: int) -> Mask:
@@ -122,23 +115,46 @@ def match(
     objects = stable_order(absorbing.astype(np.int64) * (protocol.iou_tie == "counted"))
     objects = objects[::-1] if protocol.iou_tie == "last" else objects
     objects = objects[~truth.crowd[objects]] if protocol.crowd == "dropped" else objects
-    blocks = overlapping(
-        as_measured(truth, objects, protocol),
-        object_group.take(objects),
-        as_measured(detections, ranked, protocol),
-        group,
-        thresholds[0],
-        truth.crowd[objects] if protocol.crowd == "region" else None,
-    )
-    pairs = _choices(blocks, len(ranked), protocol)
-    pairs, won = _play_lanes(
-        pairs._replace(truth=objects[pairs.truth]), thresholds, counted, absorbing
-    )
-    found = pairs.detection
-    matches = Matches(
-        ranked[found], truth_rows[pairs.truth], pairs.iou, place[found], won, rows[capped]
-    )
-    return matches.take(np.flatnonzero(won.any(axis=0)))
+    lanes = Lanes(thresholds, counted, absorbing)
+
+    parts = []
+    for wave in _waves(place, group, object_group, protocol):
+        blocks = overlapping(
+            as_measured(truth, objects, protocol),
+            object_group.take(objects),
+            as_measured(detections, ranked[wave], protocol),
+            group[wave],
+            thresholds[0],
+            truth.crowd[objects] if protocol.crowd == "region" else None,
+        )
+        pairs = _choices(blocks, len(group[wave]), protocol)
+        pairs, won = lanes.play(pairs._replace(truth=objects[pairs.truth]))
+        found, kept = pairs.detection, np.flatnonzero(won.any(axis=0))
+        matches = Matches(
+            ranked[wave][found],
+            truth_rows[pairs.truth],
+            pairs.iou,
+            place[wave][found],
+            won,
+            rows[:0],
+        )
+        parts.append(matches.take(kept))
+        objects = objects[lanes.is_free(objects)]
+    return replace(Matches.joined(parts), capped=rows[capped])
+
+
+def _waves(place: Ints, group: Ints, object_group: Ints, protocol: Protocol) -> list[slice | Ints]:
+    """The detections, best first, a few of each group at a time.
+
+    Where a detection may take any object, all its pairs are held at once. Waves bound their number,
+    and an object that is taken in every lane has none in the later ones.
+    """
+    full_groups = group[place == SMALLEST_WAVE]
+    if not protocol.next_best or not len(full_groups):
+        return [slice(None)]
+    objects = int(np.isin(object_group, full_groups).sum())
+    wave = place // max(PAIRS_PER_WAVE // max(objects, 1), SMALLEST_WAVE)
+    return [*np.split(stable_order(wave), np.bincount(wave).cumsum()[:-1])]
 
 
 def _groups(truth: Boxes, image: Ints, label: Ints) -> tuple[Ints, Ints]:
@@ -190,66 +206,3 @@ def _choices(blocks: Iterable[Overlaps], detections: int, protocol: Protocol) ->
     for block in blocks:
         best.offer(block)
     return best.pairs()
-
-
-def _play_lanes(
-    pairs: Overlaps, thresholds: Floats, counted: Mask, absorbing: Mask
-) -> tuple[Overlaps, Lanes]:
-    """Let each detection choose in every lane. Pairs come by detection, best object first."""
-    # A detection prefers any counted object to an ignored one, and which is which depends on the
-    # lane. So one with a choice goes through its objects twice: for counted ones, then the rest.
-    starts = run_starts(pairs.detection)
-    has_choice = ~starts | np.append(~starts[1:], False)[: len(starts)]
-    rows = np.concatenate([np.arange(len(starts)), np.flatnonzero(has_choice)])
-    order = stable_order(pairs.detection[rows])
-    counted_only = (order < len(starts)) & has_choice[rows[order]]
-    pairs = pairs.take(rows[order])
-
-    passed = thresholds.searchsorted(pairs.iou, "right")
-    lanes = np.arange(len(counted) * len(thresholds))
-    words = []
-    for first in range(0, len(lanes), LANES_PER_WORD):
-        area, level = np.divmod(lanes[first : first + LANES_PER_WORD], len(thresholds))
-        bit = np.uint64(1) << np.arange(len(area), dtype=np.uint64)
-        passing = np.array([bit[level < n].sum() for n in range(len(thresholds) + 1)])
-        counting = sum(counted[a] * bit[area == a].sum() for a in range(len(counted)))
-        passes = passing.take(passed)
-        passes[counted_only] &= np.take(counting, pairs.truth[counted_only])
-        words.append(_take_in_turn(pairs, passes, absorbing))
-    return pairs, np.array(words)
-
-
-def _take_in_turn(pairs: Overlaps, passes: Lanes, absorbing: Mask) -> Lanes:
-    """Greedy matching: in order, each pair wins the lanes in which both its boxes are still free.
-
-    A pair depends only on the pair before it with the same detection and the one before it with
-    the same object. Each round plays all pairs that no longer wait for either, so the number of
-    rounds is the length of the longest chain of rivals, not of the data.
-    """
-    truth, detection, nobody = pairs.truth, pairs.detection, len(passes)
-    after_detection, after_object = np.full((2, nobody), nobody)
-    follows = np.flatnonzero(~run_starts(detection))
-    after_detection[follows - 1] = follows
-    waiting = np.zeros(nobody + 1, np.int64)
-    waiting[follows] = 1
-    by_object = stable_order(truth)
-    follows = np.flatnonzero(~run_starts(truth[by_object]) & ~absorbing[truth[by_object]])
-    after_object[by_object[follows - 1]] = by_object[follows]
-    waiting[by_object[follows]] += 1
-    waiting[nobody] = -1
-
-    won = np.zeros_like(passes)
-    taken = np.zeros(len(absorbing), np.uint64)
-    matched = np.zeros(detection.max(initial=0) + 1, np.uint64)
-    ready = np.flatnonzero(waiting == 0)
-    while len(ready):
-        its_object, its_detection = truth[ready], detection[ready]
-        won[ready] = wins = passes[ready] & ~(taken[its_object] | matched[its_detection])
-        taken[its_object] |= wins * ~absorbing[its_object]
-        matched[its_detection] |= wins
-        freed = []
-        for after in (after_detection[ready], after_object[ready]):
-            waiting[after] -= 1
-            freed.append(after[waiting[after] == 0])
-        ready = np.concatenate(freed)
-    return won

@@ -1,24 +1,14 @@
 """A protocol is a value: the named rules by which detections are scored."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from math import inf
-from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
+from evalkit._support.keywords import accepted
 from evalkit.errors import InputError
-
-RULE_CHOICES: dict[str, tuple[object, ...]] = {
-    "inclusive_pixels": (False, True),
-    "next_best": (False, True),
-    "iou_tie": ("first", "counted", "last"),
-    "difficult": ("ignored", "counted"),
-    "crowd": ("ignored", "region", "dropped", "counted"),
-    "interpolation": ("all-point", "11-point", "101-point", "trapezoid", "trapezoid-old"),
-    "class_agnostic": (False, True),
-}
+from evalkit.options.rules import RuleOptions
 
 
 class AreaRange(NamedTuple):
@@ -48,28 +38,10 @@ class Protocol:
     class_agnostic: bool = False
 
     def __post_init__(self) -> None:
-        for rule, allowed in RULE_CHOICES.items():
-            if (value := getattr(self, rule)) not in allowed:
-                choices = ", ".join(str(choice).lower() for choice in allowed)
-                raise InputError(f"the rule {rule} is {value!r}; use one of {choices}")
-        iou, caps = _several(self.iou), _several(self.caps)
-        if not iou or not all(isinstance(t, Real) and 0 < float(t) <= 1 for t in iou):
-            raise InputError(f"IoU is {self.iou}; give a fraction above 0 and up to 1, such as 0.5")
-        limits = caps if self.image_cap is None else (*caps, self.image_cap)
-        if not all(isinstance(cap, Integral) and int(cap) > 0 for cap in limits):
-            raise InputError(f"a cap is one of {limits}; give whole numbers from 1")
-        areas: Any = self.areas
-        if isinstance(areas, Mapping):
-            areas = [(name, *ends) for name, ends in areas.items()]
-        for rule, value in (
-            ("iou", tuple(sorted(set(map(float, iou))))),
-            ("caps", tuple(sorted(set(map(int, caps))))),
-            ("areas", tuple(AreaRange(*area) for area in areas)),
-            ("classes", None if self.classes is None else tuple(map(str, _several(self.classes)))),
-        ):
+        rules = accepted(RuleOptions, self.rules())
+        rules["areas"] = tuple(AreaRange(*area) for area in rules["areas"])
+        for rule, value in rules.items():
             object.__setattr__(self, rule, value)
-        if not all(0 <= area.low <= area.high for area in self.areas):
-            raise InputError("an area range runs from low to high, in square pixels")
 
     @property
     def all_areas(self) -> tuple[AreaRange, ...]:
@@ -83,7 +55,7 @@ class Protocol:
     def level_of(self, iou: float | None) -> int | None:
         """The position of a threshold among this protocol's; by default of the main one."""
         wanted = self.main_iou if iou is None else iou
-        return next((at for at, own in enumerate(self.iou) if abs(own - wanted) < 1e-9), None)
+        return next((at for at, iou in enumerate(self.iou) if abs(iou - wanted) < 1e-9), None)
 
     @property
     def iou_label(self) -> str:
@@ -98,15 +70,11 @@ class Protocol:
         named = PROTOCOLS.get(self.name, self)
         return replace(self, classes=named.classes) != named
 
-    def with_rules(self, **rules: Any) -> Self:
-        return replace(self, **rules)
+    def with_rules(self, **rules: Unpack[RuleOptions]) -> Self:
+        return replace(self, **accepted(RuleOptions, rules)) if rules else self
 
     def rules(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in RULES}
-
-
-def _several(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 RULES = tuple(each.name for each in fields(Protocol) if each.name != "name")
@@ -146,9 +114,9 @@ ULTRALYTICS_OLD = replace(
 PROTOCOLS = {each.name: each for each in (VOC, VOC07, VOC12, COCO, ULTRALYTICS, ULTRALYTICS_OLD)}
 
 
-def protocol_of(protocol: str | Protocol, **rules: Any) -> Protocol:
-    if isinstance(protocol, str):
-        if protocol not in PROTOCOLS:
-            raise InputError(f"unknown protocol {protocol!r}; use one of {', '.join(PROTOCOLS)}")
-        protocol = PROTOCOLS[protocol]
-    return protocol.with_rules(**rules)
+def protocol_of(protocol: str | Protocol) -> Protocol:
+    if isinstance(protocol, Protocol):
+        return protocol
+    if not isinstance(protocol, str) or protocol not in PROTOCOLS:
+        raise InputError(f"unknown protocol {protocol!r:.80}; use one of {', '.join(PROTOCOLS)}")
+    return PROTOCOLS[protocol]

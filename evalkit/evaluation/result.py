@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, Mask, defined, mean_of_defined, ratio
-from evalkit.dataset import Columns, Dataset
-from evalkit.errors import InputError, some
+from evalkit._support.arrays import Floats, Ints, Mask, defined, mean_of_defined, ratio
+from evalkit._support.tables import Table, Tabular, plain
+from evalkit.adapters.loaded import Loaded
+from evalkit.errors import InputError, first_few
 from evalkit.evaluation.curves import Curve
 from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.tally import Ranking, Scores
-from evalkit.notices import Notice
-from evalkit.pairing import Pair
-from evalkit.tables import Table, Tabular, plain
+from evalkit.pairing.pair import Pair
+from evalkit.schema.dataset import Columns
+from evalkit.schema.notices import Notice
 
 AREA_SUFFIXES = {"small": "s", "medium": "m", "large": "l"}
 
@@ -72,8 +73,8 @@ class ClassScore:
 class Result(Tabular):
     """The two datasets share their image and class tables here."""
 
-    truth: Dataset
-    detections: Dataset
+    truth: Loaded
+    detections: Loaded
     pair: Pair  # the same two before the protocol chose or merged classes
     protocol: Protocol
     notices: tuple[Notice, ...]
@@ -164,7 +165,7 @@ class Result(Tabular):
 
     def class_row(self, name: str) -> int:
         if name not in self._class_rows:
-            raise InputError(f"there is no class {name!r}; the classes are {some(self.ap)}")
+            raise InputError(f"there is no class {name!r}; the classes are {first_few(self.ap)}")
         return self._class_rows[name]
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, place_in_run, run_starts, totals_before
+from evalkit._support.arrays import Floats, Ints, place_in_run, run_starts, totals_before
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.tally import Events, Tally

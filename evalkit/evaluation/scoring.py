@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.arrays import (
+from evalkit._support.arrays import (
     Ints,
     Mask,
     blocks_of,
@@ -17,19 +17,20 @@ from evalkit.arrays import (
     renumbering,
     stable_order,
 )
-from evalkit.boxes import Boxes
-from evalkit.dataset import Classes, Dataset
-from evalkit.errors import InputError, some
+from evalkit._support.progress import announce
+from evalkit._support.threads import in_threads
+from evalkit.errors import InputError, first_few
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches, counted_objects, match, shards
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.tally import Ranking, Scores, Tally
-from evalkit.geometry import areas
-from evalkit.notices import Notice, one_per_kind
-from evalkit.pairing import Pair
-from evalkit.parallel import in_threads
-from evalkit.progress import announce
+from evalkit.geometry.layouts import areas
+from evalkit.pairing.pair import Pair
+from evalkit.schema.boxes import Boxes
+from evalkit.schema.classes import Classes
+from evalkit.schema.dataset import Dataset
+from evalkit.schema.notices import Notice, one_per_kind
 
 # An IoU of exactly 0.5 in pixels must not come out as 0.49999999999 in fractions.
 FRACTION_SLACK = 1e-9
@@ -61,9 +62,8 @@ def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Res
     """Match and tally. `matches` may be given where `match_pair` has already found them."""
     announce("Scoring")
     keep_temporaries_mapped()
-    if pair.truth.inclusive or pair.detections.inclusive:
-        protocol = replace(protocol, inclusive_pixels=False)
-    given, (pair, rules) = pair, prepare(pair, protocol)
+    given, protocol = pair, as_applied(pair, protocol)
+    pair, rules = prepare(pair.with_images(pair.truth.images.within_dataset()), protocol)
     truth, found = pair.truth.boxes, pair.detections.boxes
     classes, worth_it = len(pair.truth.classes), len(found) > BOXES_WORTH_THREADS
     by_image = stable_order(found.image)
@@ -101,17 +101,26 @@ def _within_areas(found: Boxes, protocol: Protocol) -> Mask:
 
 def match_pair(pair: Pair, protocol: Protocol) -> Matches:
     """Only the matching, which needs no other image and so can be done shard by shard."""
-    pair, rules = prepare(pair, protocol)
+    pair, rules = prepare(pair, as_applied(pair, protocol))
     jobs = _matching_jobs(pair, rules, stable_order(pair.detections.boxes.image))
     return Matches.joined(in_threads(call, jobs))
 
 
+def as_applied(pair: Pair, protocol: Protocol) -> Protocol:
+    """The devkit's extra pixel is added once, by the reader or else by the protocol."""
+    is_added = pair.truth.reading.inclusive or pair.detections.reading.inclusive
+    return replace(protocol, inclusive_pixels=False) if is_added else protocol
+
+
+def in_unit_for(pair: Pair, protocol: Protocol) -> Pair:
+    if protocol.inclusive_pixels:
+        return pair.in_pixels(f"the {protocol.name} protocol")
+    return pair.in_pixels_if_possible() if protocol.areas else pair
+
+
 def prepare(pair: Pair, protocol: Protocol) -> tuple[Pair, Protocol]:
     """The boxes as the protocol sees them, and its rules as they apply to these boxes."""
-    if protocol.inclusive_pixels:
-        pair = pair.in_pixels(f"the {protocol.name} protocol")
-    elif protocol.areas:
-        pair = pair.in_pixels_if_possible()
+    pair = in_unit_for(pair, protocol)
     if pair.truth.unit == "fractions":
         protocol = replace(protocol, areas=())
     if protocol.image_cap:
@@ -127,18 +136,14 @@ def _in_scope(pair: Pair, protocol: Protocol) -> Pair:
     wanted = set(names if protocol.classes is None else protocol.classes)
     if unknown := wanted - set(names):
         raise InputError(
-            f"there is no class {some(sorted(unknown))}; the classes are {some(names)}"
+            f"there is no class {first_few(sorted(unknown))}; the classes are {first_few(names)}"
         )
     kept = [row for row, name in enumerate(names) if name in wanted]
     label = renumbering(np.array(kept, int), len(names))
     classes = Classes.listed(names[row] for row in kept)
     if protocol.class_agnostic:
         label, classes = np.minimum(label, 0), Classes.listed(["object"])
-
-    def narrowed(side: Dataset) -> Dataset:
-        return replace(side, classes=classes, boxes=side.boxes.moved(labels=label))
-
-    return replace(pair, truth=narrowed(pair.truth), detections=narrowed(pair.detections))
+    return pair.with_classes(classes, label)
 
 
 def slack_for(dataset: Dataset) -> float:

@@ -1,76 +1,73 @@
 """Evaluating batch by batch, and on several machines."""
 
+import threading
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from evalkit.arrays import Ints, distinct, renumbering, totals_before
-from evalkit.boxes import Boxes
-from evalkit.dataset import Classes, Dataset, Images
-from evalkit.errors import InputError, some
-from evalkit.evaluation.batches import Batch, boxes_of, id_of
-from evalkit.evaluation.matching import Matches
+from evalkit._support.arrays import Ints, distinct, totals_before
+from evalkit._support.keywords import among, one_or_many, settings
+from evalkit.adapters.batches import Batch, boxes_of, id_of
+from evalkit.adapters.loaded import Loaded, Reading
+from evalkit.adapters.memory import names_by_id
+from evalkit.adapters.reading import Data, inputs_of
+from evalkit.diagnosis.diagnosing import read_pairs
+from evalkit.errors import InputError, first_few
 from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
-from evalkit.evaluation.scoring import match_pair, score
-from evalkit.formats.memory import Names, names_by_id
-from evalkit.formats.reading import Data
-from evalkit.geometry import to_xywh
-from evalkit.merging import merge
-from evalkit.naming import Id, canonical_id, id_order
-from evalkit.notices import Notice
-from evalkit.options import Inputs
-from evalkit.pairing import Pair, read_pairs
+from evalkit.evaluation.scoring import as_applied, in_unit_for, match_pair, score
+from evalkit.evaluation.shards import UNNAMED, Shard, joined, require_compatible
+from evalkit.options.functions import EvaluatorOptions
+from evalkit.options.inputs import InputOptions
+from evalkit.options.rules import RuleOptions
 from evalkit.pairing.joining import with_inverted_noticed
-
-# Starts the id of an image that came without one, and so is never taken for a repeat.
-UNNAMED = "\0"
-REPEATS_DIFFER = Notice(
-    "repeats-differ",
-    "Images that came again with other detections, of which one set counts",
-    "Call reset() between epochs and between models",
-)
+from evalkit.pairing.pair import Pair
+from evalkit.schema.boxes import Boxes
+from evalkit.schema.classes import Classes
+from evalkit.schema.images import Images
+from evalkit.schema.naming import Id
 
 
-class Shard(NamedTuple):
-    pair: Pair
-    matches: Matches | None  # None where matching has to wait for the whole
+class _Batch(NamedTuple):
+    truth: Boxes
+    found: Boxes
+    ids: list[Id | None]
 
 
 class Evaluator:
     """Collects batches, and gives the result that `evaluate` would give for all of them.
 
-    `names` names the labels, `layout` is that of the boxes, and `rules` replace the protocol's own.
+    `names` names the labels, `layout` is that of the boxes, and rules replace the protocol's own.
     An image whose id comes again counts once. Pickling does the matching, so workers share it.
+    Several threads may use one evaluator.
     """
 
     def __init__(
-        self,
-        protocol: str | Protocol = "voc",
-        *,
-        names: Names | None = None,
-        layout: str = "xyxy",
-        **rules: Any,
+        self, protocol: str | Protocol = "voc", **options: Unpack[EvaluatorOptions]
     ) -> None:
-        to_xywh([], layout)
-        self.protocol, self.layout = protocol_of(protocol, **rules), layout
-        self.names = names_by_id(names) if names is not None else {}
+        given = settings(EvaluatorOptions, options)
+        self.protocol = protocol_of(protocol).with_rules(**among(RuleOptions, options))
+        self.layout = given.layout
+        self.names = {} if given.names is None else names_by_id(given.names)
+        self._lock = threading.RLock()
         self.reset()
 
     def reset(self) -> None:
         """Forget every image, as before a new epoch."""
-        self._shards: list[Shard] = []
-        self._batches: list[tuple[Boxes, Boxes]] = []
-        self._ids: list[Id | None] = []
+        with self._lock:
+            self._shards: list[Shard] = []
+            self._batches: list[_Batch] = []
 
     def update(
         self, predictions: Batch, targets: Batch, image_ids: Iterable[Any] | None = None
     ) -> None:
         """Add a batch: for each image, a dict of `boxes`, `labels` and `scores`, and a dict of
         `boxes`, `labels` and optionally `image_id`, `iscrowd`, `difficult` and `area`."""
+        if isinstance(predictions, Mapping) or isinstance(targets, Mapping):
+            raise InputError("predictions and targets are lists, with one dict for each image")
         if len(predictions) != len(targets):
             raise InputError(
                 f"{len(predictions)} predictions for {len(targets)} targets; give one of each "
@@ -78,29 +75,34 @@ class Evaluator:
             )
         if not len(targets):
             return
-        truth = boxes_of(targets, len(self._ids), self.layout, scored=False)
-        found = boxes_of(predictions, len(self._ids), self.layout, scored=True)
-        ids = [t.get("image_id") for t in targets] if image_ids is None else list(image_ids)
+        truth = boxes_of(targets, self.layout, scored=False)
+        found = boxes_of(predictions, self.layout, scored=True)
+        ids = [t.get("image_id") for t in targets] if image_ids is None else one_or_many(image_ids)
         if len(ids) != len(targets):
             raise InputError(f"{len(ids)} image ids for {len(targets)} images")
-        self._ids += [None if id_ is None else id_of(id_) for id_ in ids]
-        self._batches.append((truth, found))
+        batch = _Batch(truth, found, [None if id_ is None else id_of(id_) for id_ in ids])
+        with self._lock:
+            self._batches.append(batch)
 
-    def add(self, truth: Data, detections: Data, **options: Any) -> Self:
+    def add(self, truth: Data, detections: Data, **options: Unpack[InputOptions]) -> Self:
         """Add a shard of a dataset: files or datasets, with input options as for `evaluate`."""
-        (pair,) = read_pairs(truth, [detections], Inputs(**options))
-        self._shards.append(self._matched(pair.in_pixels_if_possible()))
+        if rules := among(RuleOptions, options):
+            raise InputError(f"{min(rules)} is a rule for all shards; give it to Evaluator(...)")
+        (pair,) = read_pairs(truth, [detections], inputs_of(InputOptions, options))
+        shard = self._matched(_for_scoring(pair), is_streamed=False)
+        with self._lock:
+            self._shards.append(shard)
         return self
 
     def merge(self, *others: "Evaluator | Iterable[Evaluator]") -> Self:
         """Take in what other evaluators have seen. The order makes no difference to the result."""
-        flat: list[Evaluator] = [
-            each for o in others for each in ([o] if isinstance(o, Evaluator) else o)
-        ]
+        flat = dict.fromkeys(each for other in others for each in one_or_many(other))
         if any(other.protocol != self.protocol for other in flat):
             raise InputError("evaluators with different protocols cannot be merged")
-        everyone: list[Evaluator] = [self, *flat]
-        self._shards = [shard for each in dict.fromkeys(everyone) for shard in each._sealed()]
+        theirs = [shard for other in flat if other is not self for shard in other._sealed()]
+        with self._lock:
+            require_compatible([*self._sealed(), *theirs])
+            self._shards += theirs
         return self
 
     def compute(self) -> Result:
@@ -108,7 +110,7 @@ class Evaluator:
         shards = self._sealed()
         if not shards:
             raise InputError("no images yet; call update() before compute()")
-        pair, matches = _joined(shards)
+        pair, matches = joined(shards)
         most = np.bincount(pair.truth.boxes.image).max(initial=0)
         if self.protocol.image_cap and most > self.protocol.image_cap:
             matches = None  # the cap grows with the fullest image, which no shard could know
@@ -116,116 +118,65 @@ class Evaluator:
         return score(Pair(pair.truth, found), self.protocol, matches)
 
     def __getstate__(self) -> dict[str, Any]:
-        self._sealed()
-        return vars(self)
+        return vars(self) | {"_shards": self._sealed(), "_batches": [], "_lock": None}
 
-    def _matched(self, pair: Pair) -> Shard:
-        return Shard(
-            pair, match_pair(pair, self.protocol) if self.protocol.classes is None else None
-        )
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    def _matched(self, pair: Pair, *, is_streamed: bool) -> Shard:
+        pair = in_unit_for(pair, as_applied(pair, self.protocol))
+        matches = match_pair(pair, self.protocol) if self.protocol.classes is None else None
+        return Shard(pair, matches, is_streamed)
 
     def _sealed(self) -> list[Shard]:
-        if self._batches:
-            truth, found = (Boxes.joined(side) for side in zip(*self._batches, strict=True))
-            self._shards.append(self._matched(self._pair(truth, found)))
-            self._batches, self._ids = [], []
-        return self._shards
+        with self._lock:
+            if self._batches:
+                self._shards.append(self._matched(self._pair(self._batches), is_streamed=True))
+                self._batches = []
+            return list(self._shards)
 
-    def _pair(self, truth: Boxes, found: Boxes) -> Pair:
+    def _pair(self, batches: list[_Batch]) -> Pair:
+        first_image = totals_before(np.array([len(batch.ids) for batch in batches]))[:-1]
+        truth = _in_sequence([batch.truth for batch in batches], first_image)
+        found = _in_sequence([batch.found for batch in batches], first_image)
         seen = distinct(np.concatenate([truth.label, found.label])).tolist()
         if self.names and (unknown := [label for label in seen if label not in self.names]):
             raise InputError(
-                f"the label {some(unknown)} has no name; names covers {some(self.names)}"
+                f"the label {first_few(unknown)} has no name; names covers {first_few(self.names)}"
             )
-        ids = sorted(self.names) or seen
-        classes = Classes(tuple(str(self.names.get(id_, id_)) for id_ in ids), tuple(ids), "id")
+        classes = Classes.bare(seen, "id")
+        if self.names:  # labels that share a name are one class
+            id_of_name = {name: id_ for id_, name in reversed(self.names.items())}
+            ids = sorted(id_of_name.values())
+            classes = Classes(tuple(self.names[id_] for id_ in ids), tuple(ids), "id")
+        row_of = {name: row for row, name in enumerate(classes.names)}
+        rows = np.zeros(max(seen, default=0) + 1, int)
+        rows[seen] = [row_of[self.names.get(label, str(label))] for label in seen]
 
         # Unnamed images rank by their place in their stream, and then by something that the order
         # of merging cannot change.
         first = sum(len(shard.pair.truth.images) for shard in self._shards)
         mark = zlib.crc32(truth.xywh.tobytes())
-        numbered = list(enumerate(self._ids, first))
+        numbered = list(enumerate((id_ for batch in batches for id_ in batch.ids), first))
         images = Images.of(
             [str(at if id_ is None else id_).replace("\\", "/") for at, id_ in numbered],
             ids=[f"{UNNAMED}{at:012} {mark}" if id_ is None else id_ for at, id_ in numbered],
-            named=False,
         )
-        rows = renumbering(np.array(ids, int), max(ids, default=0) + 1)
-        truth, found = truth.moved(labels=rows), found.moved(labels=rows)
-        return Pair(
-            Dataset(images, classes, truth).with_ordered_corners(), Dataset(images, classes, found)
+        labels, detections = (
+            Loaded(images, classes, boxes.moved(labels=rows), reading=Reading(settled=True))
+            for boxes in (truth, found)
         )
+        return Pair(labels.with_ordered_corners(), detections)
 
 
-def _content(shard: Shard) -> tuple[object, ...]:
-    images = shard.pair.truth.images
-    return images.names, str(images.ids), zlib.crc32(shard.pair.detections.boxes.score.tobytes())
+def _in_sequence(parts: list[Boxes], first_image: Ints) -> Boxes:
+    """Each batch numbers its images from 0."""
+    boxes = Boxes.joined(parts)
+    offsets = np.repeat(first_image.astype(np.int32), [len(part) for part in parts])
+    return replace(boxes, image=boxes.image + offsets)
 
 
-def _joined(shards: Sequence[Shard]) -> tuple[Pair, Matches | None]:
-    shards = sorted(shards, key=_content)
-    truth = merge([shard.pair.truth for shard in shards])
-    found = merge([shard.pair.detections for shard in shards])
-    images = Images.joined([shard.pair.truth.images for shard in shards])
-    kept, differing = _once_each(images, truth.boxes, found.boxes)
-    found = found.with_notices(REPEATS_DIFFER.counted(len(differing), images.examples(differing)))
-    kept = kept[images.take(kept).tie_order()]
-    place = renumbering(kept, len(images))
-
-    old = truth.classes
-    order = list(range(len(old)))
-    if any(shard.pair.truth.classes.names != old.names for shard in shards) or len(
-        set(old.names)
-    ) < len(old):
-        order.sort(key=lambda row: id_order(canonical_id(old.names[row])))
-    row_of = {name: row for row, name in enumerate(dict.fromkeys(old.names[row] for row in order))}
-    id_of_name = dict(zip(old.names, old.ids, strict=True))
-    classes = Classes(tuple(row_of), tuple(map(id_of_name.__getitem__, row_of)), old.numbering)
-    label = np.array([row_of[name] for name in old.names], int)
-    images = images.take(kept)
-    pair = Pair(
-        *(
-            replace(
-                side,
-                images=images,
-                classes=classes,
-                boxes=side.boxes.moved(images=place, labels=label),
-            )
-            for side in (truth, found)
-        )
-    )
-    parts = [shard.matches for shard in shards if shard.matches]
-    if len(parts) < len(shards) or len(classes) < len(old):
-        return pair, None
-
-    def new_rows(boxes: Boxes, sizes: list[int]) -> list[Ints]:
-        rows = renumbering(np.flatnonzero(place[boxes.image] >= 0), len(boxes))
-        return np.split(rows, totals_before(np.array(sizes))[1:-1])
-
-    objects = new_rows(truth.boxes, [len(shard.pair.truth.boxes) for shard in shards])
-    detections = new_rows(found.boxes, [len(shard.pair.detections.boxes) for shard in shards])
-    return pair, Matches.joined(list(map(Matches.moved, parts, objects, detections)))
-
-
-def _once_each(images: Images, truth: Boxes, found: Boxes) -> tuple[Ints, list[int]]:
-    """One row for each image, chosen by content so that the order of merging cannot matter; and
-    the rows whose detections differ from the chosen ones."""
-    keys: Sequence[Id] = images.stems if images.named or images.ids is None else images.ids
-    if len(set(keys)) == len(keys):
-        return np.arange(len(keys)), []
-    labels = np.bincount(truth.image, truth.xywh @ [1, 3, 5, 7] + truth.label, len(keys))
-    content = np.bincount(
-        found.image, found.xywh @ [1, 3, 5, 7] + found.score + found.label, len(keys)
-    )
-    chosen: dict[object, int] = {}
-    differing = []
-    for row in np.argsort(content, kind="stable").tolist():
-        first = chosen.setdefault(row if str(keys[row]).startswith(UNNAMED) else keys[row], row)
-        if not np.isclose(labels[first], labels[row], rtol=1e-9):
-            raise InputError(
-                f"the image {images.names[row]} came twice with different labels; give each image "
-                "its own image_id, or none at all"
-            )
-        if not np.isclose(content[first], content[row], rtol=1e-3):
-            differing.append(row)
-    return np.sort(list(chosen.values())), differing
+def _for_scoring(pair: Pair) -> Pair:
+    """Without what would keep each shard's file open, and travel with its pickle."""
+    sides = (pair.truth, pair.detections)
+    return Pair(*(replace(side, boxes=replace(side.boxes, extras={})) for side in sides))

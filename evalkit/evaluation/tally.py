@@ -6,11 +6,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evalkit.arrays import BLOCK, Floats, Ints, Mask, blocks_of, rank_by_score, totals_before
-from evalkit.boxes import Boxes
+from evalkit._support.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    Mask,
+    blocks_of,
+    rank_by_score,
+    totals_before,
+)
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol
+from evalkit.schema.boxes import Boxes
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,20 @@
 """The class table that both sides share, joined by name."""
 
-import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from evalkit.arrays import Ints
-from evalkit.dataset import Classes, Dataset
-from evalkit.errors import InputError, some
-from evalkit.formats.class_names import CLASSES_SKIPPED
-from evalkit.naming import composed
-from evalkit.notices import Notice
-from evalkit.options import Inputs
-from evalkit.pairing.classes import Reading
+from evalkit._support.arrays import Ints
+from evalkit.adapters.class_names import CLASSES_SKIPPED
+from evalkit.errors import InputError, first_few
+from evalkit.options.inputs import Inputs
+from evalkit.pairing.numbering import Numbering
+from evalkit.schema.classes import Classes
+from evalkit.schema.columns import stacked
+from evalkit.schema.dataset import Dataset
+from evalkit.schema.naming import folded
+from evalkit.schema.notices import Notice
 
 # Starts the id of a class that the ground truth has no id for.
 ONLY_DETECTED = "detected:"
@@ -27,30 +29,26 @@ NOT_IN_TRUTH = Notice(
 )
 
 
-def folded(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", composed(name).casefold())
-
-
 class ClassJoin:
     """The shared class table: the truth's names once each, then those that only a model has."""
 
     def __init__(self, truth: Classes) -> None:
         self.truth = truth
-        names = [truth.names[row] for row in truth.real_rows]
+        names = truth.names
         self.row_of = {name: row for row, name in enumerate(dict.fromkeys(names))}
         self.known = len(self.row_of)
         repeated = [name for name, count in Counter(names).items() if count > 1]
         self.notices = SAME_NAME.counted(len(repeated), repeated)
-        self.truth_rows = np.array([self.row_of.get(name, -1) for name in truth.names], int)
+        self.truth_rows = np.array([self.row_of[name] for name in names], int)
 
-    def rows(self, reading: Reading, classes: Classes) -> Ints:
+    def rows(self, numbering: Numbering, classes: Classes) -> Ints:
         """The ground-truth row of each of the detections' classes, or -1."""
-        names = [reading.names.get(id_) for id_ in classes.ids]
+        names = [numbering.names.get(id_) for id_ in classes.ids]
         rows = [-1 if name is None else self.row_of.get(name, -1) for name in names]
         if -1 in rows:
             # Another spelling joins only where neither side has a second one.
             ours = Counter(map(folded, list(self.row_of)[: self.known]))
-            theirs = Counter(folded(name) for name in set(reading.names.values()))
+            theirs = Counter(folded(name) for name in set(numbering.names.values()))
             row_of = {folded(name): row for name, row in self.row_of.items() if row < self.known}
             for at, name in enumerate(names):
                 if (
@@ -62,14 +60,14 @@ class ClassJoin:
         return np.array(rows, int)
 
     def add(
-        self, reading: Reading, found: Dataset, used: list[int], inputs: Inputs
+        self, numbering: Numbering, found: Dataset, used: list[int], inputs: Inputs
     ) -> tuple[Ints, tuple[Notice, ...]]:
         """Like `rows`, but detected classes that the truth lacks join the table."""
-        rows = self.rows(reading, found.classes)
+        rows = self.rows(numbering, found.classes)
         names = {
-            row: reading.names[id_]
+            row: numbering.names[id_]
             for row in used
-            if (id_ := found.classes.ids[row]) in reading.names
+            if (id_ := found.classes.ids[row]) in numbering.names
         }
         table = list(self.row_of)
         respelled = [
@@ -82,7 +80,11 @@ class ClassJoin:
                 CLASSES_SKIPPED, np.isin(found.boxes.label, list(new))
             )
         ours = set(map(folded, table[: self.known])) if new else set()
-        if ours and len(new) == len(names) and ours.isdisjoint(map(folded, reading.names.values())):
+        if (
+            ours
+            and len(new) == len(names)
+            and ours.isdisjoint(map(folded, numbering.names.values()))
+        ):
             fix = (
                 "Name the ground truth's numbers with --names FILE"
                 if not self.truth.named
@@ -90,8 +92,8 @@ class ClassJoin:
             )
             raise InputError(
                 f"{found.origin}: no class name in common with the ground truth: it has "
-                f"{some(new.values())}, and the ground truth has {some(table)}. {fix}. To score "
-                "them as all missed, pass --unknown-classes skip"
+                f"{first_few(new.values())}, and the ground truth has {first_few(table)}. "
+                f"{fix}. To score them as all missed, pass --unknown-classes skip"
             )
         for row, name in new.items():
             rows[row] = self.row_of.setdefault(name, len(self.row_of))
@@ -99,7 +101,14 @@ class ClassJoin:
 
     def table(self) -> Classes:
         """With the truth's own ids, which a results list is written in."""
-        own = self.truth
-        id_of = {own.names[row]: own.ids[row] for row in reversed(own.real_rows)}
-        ids = tuple(id_of.get(name, ONLY_DETECTED + name) for name in self.row_of)
-        return Classes(tuple(self.row_of), ids, own.numbering)
+        truth = self.truth
+        first_row = {name: row for row, name in reversed(list(enumerate(truth.names)))}
+        kept = truth.take(np.array(sorted(first_row.values()), int))
+        detected = tuple(self.row_of)[len(kept) :]
+        return replace(
+            kept,
+            names=kept.names + detected,
+            ids=kept.ids + tuple(ONLY_DETECTED + name for name in detected),
+            named=truth.named or bool(detected),
+            extras=stacked([(kept.extras, len(kept)), ({}, len(detected))]),
+        )

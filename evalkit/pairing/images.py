@@ -8,14 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evalkit.arrays import Ints
-from evalkit.dataset import Dataset, Images
-from evalkit.errors import InputError, some
-from evalkit.formats.reading import take_split
-from evalkit.naming import PathIndex, base_of, composed, split_kind, stem_of
-from evalkit.notices import Notice
-from evalkit.options import Inputs
-from evalkit.pairing.diagnosis import Sample
+from evalkit._support.arrays import Ints
+from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.reading import take_split
+from evalkit.errors import InputError, first_few
+from evalkit.options.inputs import Inputs
+from evalkit.pairing.evidence import Sample
+from evalkit.schema.images import Images
+from evalkit.schema.naming import PathIndex, base_of, composed, split_kind, stem_of
+from evalkit.schema.notices import Notice
+from evalkit.storage.pictures import home_of
 
 # For each image that has detections, the ground-truth rows that it could be.
 Candidates: TypeAlias = dict[int, Sequence[int]]
@@ -33,7 +35,7 @@ AS_BACKGROUND = Notice(
 )
 
 
-def candidates(labels: Dataset, found: Dataset, inputs: Inputs) -> Candidates:
+def candidates(labels: Loaded, found: Loaded, inputs: Inputs) -> Candidates:
     truth, images = labels.images, found.images
     rows = np.flatnonzero(found.images_with_boxes()).tolist()
     if images is truth:
@@ -52,24 +54,26 @@ def candidates(labels: Dataset, found: Dataset, inputs: Inputs) -> Candidates:
 
     # A bare results list: its numbers may be the ground truth's ids, or the files' stems.
     numbers = [base_of(stem).lstrip("0") for stem in truth.stems]
-    own = [stem.lstrip("0") for stem in images.stems]
+    stated = [stem.lstrip("0") for stem in images.stems]
     if _found(by_id) == len(rows):
         stems = set(numbers)
-        doubts = [row for row in rows if numbers[by_id[row][0]] != own[row] and own[row] in stems]
-        all_fit = doubts and stems.issuperset(own[row] for row in rows)
+        doubts = [
+            row for row in rows if numbers[by_id[row][0]] != stated[row] and stated[row] in stems
+        ]
+        all_fit = doubts and stems.issuperset(stated[row] for row in rows)
         if not all_fit and not (doubts and _stems_match_better(labels, found, by_id)):
             return by_id
         raise InputError(
             f"{found.origin}: image_id {images.names[doubts[0]]} could be the id of "
             f"{truth.names[by_id[doubts[0]][0]]} or the stem of "
-            f"{truth.names[numbers.index(own[doubts[0]])]}, and likewise others; say which with "
+            f"{truth.names[numbers.index(stated[doubts[0]])]}, and likewise others; say which with "
             "--join id or --join name"
         )
     by_stem = _by_name(truth, images, rows)
     return by_id if _found(by_id) >= _found(by_stem) else by_stem
 
 
-def _stems_match_better(truth: Dataset, found: Dataset, by_id: Candidates) -> bool:
+def _stems_match_better(truth: Loaded, found: Loaded, by_id: Candidates) -> bool:
     def share_found(options: Candidates) -> float:
         rows = _rows_of(options, len(found.images))
         placed = replace(found, images=truth.images, boxes=found.boxes.moved(images=rows))
@@ -152,7 +156,7 @@ def _narrowed(choices: Sequence[int], truth: Images, images: Images, row: int) -
     return choices
 
 
-def in_one_split(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> Dataset:
+def in_one_split(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> Loaded:
     """The split that holds all the detections' images, where the ground truth has several."""
     splits = truth.images.splits
     whole = all(len(rows) == len(truth.images) for rows in splits.values())
@@ -175,7 +179,7 @@ def in_one_split(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> Da
     )
 
 
-def join_images(truth: Dataset, found: Dataset, inputs: Inputs) -> tuple[Dataset, Dataset, Ints]:
+def join_images(truth: Loaded, found: Loaded, inputs: Inputs) -> tuple[Loaded, Loaded, Ints]:
     """The truth with any new background images, the detections with any notices, and each of
     their images' rows in the truth (-1 for none)."""
     options = candidates(truth, found, inputs)
@@ -195,33 +199,33 @@ def join_images(truth: Dataset, found: Dataset, inputs: Inputs) -> tuple[Dataset
         if truth.images.ids is not None:  # so that the known images keep their order in ties
             extra = replace(extra, ids=extra.stems if extra.named else extra.ids)
         rows[unknown] = np.arange(len(unknown)) + len(truth.images)
-        extra = replace(extra, splits={}, named=truth.images.named)
+        extra = replace(extra, splits={})
         truth = replace(truth, images=Images.joined([truth.images, extra]))
     return truth, found, rows
 
 
-def _refuse_ambiguity(truth: Dataset, found: Dataset, options: Candidates, rows: Ints) -> None:
+def _refuse_ambiguity(truth: Loaded, found: Loaded, options: Candidates, rows: Ints) -> None:
     for row, choices in options.items():
         if len(choices) > 1:
             paths = _paths(truth.images)
             raise InputError(
                 f"{found.origin}: its image {found.images.names[row]} could be any of "
-                f"{some(paths[choice] for choice in choices)} in {truth.origin}; choose a split "
-                "with --split, or give the detections the same subfolders"
+                f"{first_few(paths[choice] for choice in choices)} in {truth.origin}; choose a "
+                "split with --split, or give the detections the same subfolders"
             )
     claims = np.bincount(rows[rows >= 0])
     if claims.max(initial=0) > 1:
-        twins = np.flatnonzero(rows == claims.argmax())
+        twins = np.flatnonzero(rows == claims.argmax()).tolist()
+        files = (home_of(found.images, row).labels or found.images.names[row] for row in twins)
         raise InputError(
-            f"{found.origin}: "
-            f"{some(found.images.sources[row] or found.images.names[row] for row in twins)} "
-            f"all stand for the image {truth.images.names[claims.argmax()]}; choose a split with "
-            "--split, or keep one run to a folder"
+            f"{found.origin}: {first_few(files)} all stand for the image "
+            f"{truth.images.names[claims.argmax()]}; choose a split with --split, or keep one "
+            "run to a folder"
         )
 
 
-def _unknown_images(truth: Dataset, found: Dataset, unknown: list[int], total: int) -> str:
-    names = some(found.images.names[row] for row in unknown)
+def _unknown_images(truth: Loaded, found: Loaded, unknown: list[int], total: int) -> str:
+    names = first_few(found.images.names[row] for row in unknown)
     fault = (
         f"{found.origin}: {len(unknown):,} of its {total:,} images are not in "
         f"{truth.origin}: {names}"
@@ -229,7 +233,7 @@ def _unknown_images(truth: Dataset, found: Dataset, unknown: list[int], total: i
     if len(unknown) == total:
         by_id = found.images.ids and truth.images.ids and found.images.named
         return (
-            f"{fault}. The ground truth's are like {some(truth.images.names, 3)}. They may be "
+            f"{fault}. The ground truth's are like {first_few(truth.images.names, 3)}. They may be "
             "another dataset or split, or renamed; images join by file name"
             + (", or by id with --join id" if by_id else "")
             + ". If they have no objects, pass --unknown-images background"

@@ -1,33 +1,31 @@
 """The steps of pairing, in order."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from evalkit.arrays import Floats, Ints, renumbering
-from evalkit.dataset import Dataset
+from evalkit._support.arrays import Floats, Ints, renumbering
+from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.repairs import pending, repaired
 from evalkit.errors import InputError
-from evalkit.formats.coco_sharing import reading_ahead
-from evalkit.formats.reading import Data, load
-from evalkit.notices import Notice, one_per_kind
-from evalkit.options import Inputs
+from evalkit.options.inputs import Inputs
 from evalkit.pairing.class_table import ClassJoin
-from evalkit.pairing.classes import (
-    Reading,
+from evalkit.pairing.evidence import Sample
+from evalkit.pairing.images import in_one_split, join_images
+from evalkit.pairing.numbering import (
+    Numbering,
     named_like,
+    numberings,
     possible_shifts,
-    readings,
     require_known,
     settle,
-    used_rows,
 )
-from evalkit.pairing.diagnosis import Sample, repaired
-from evalkit.pairing.images import in_one_split, join_images
+from evalkit.pairing.pair import Pair
 from evalkit.pairing.scores import with_scores
-from evalkit.pictures import MissingSizes, in_unit, with_sizes
+from evalkit.schema.notices import Notice
+from evalkit.storage.sizes import MissingSizes, in_unit, with_sizes
 
 INVERTED = Notice("inverted-detections", "Inverted or empty detections, counted as false positives")
 MOSTLY_UNDETECTED = Notice(
@@ -38,46 +36,16 @@ MOSTLY_UNDETECTED = Notice(
 SIZES_DIFFER = Notice("sizes-differ", "Images whose size differs between labels and detections")
 
 
-@dataclass(frozen=True, eq=False)
-class Pair:
-    """Two datasets with one image table, one class table and one unit.
+class Trial(NamedTuple):
+    """What the diagnosis needs to try other readings of one model's detections."""
 
-    The images are in the order in which equal scores rank.
-    """
-
-    truth: Dataset
-    detections: Dataset
-
-    @property
-    def notices(self) -> tuple[Notice, ...]:
-        return one_per_kind(dict.fromkeys([*self.truth.notices, *self.detections.notices]))
-
-    def in_pixels(self, purpose: str) -> Self:
-        truth = in_unit(self.truth, "pixels", purpose)
-        found = in_unit(replace(self.detections, images=truth.images), "pixels", purpose)
-        return type(self)(replace(truth, images=found.images), found)
-
-    def in_pixels_if_possible(self) -> Self:
-        with suppress(MissingSizes):
-            return self.in_pixels("")
-        return self
+    sample: Sample
+    label: Ints  # the truth's row for each of the model's classes
+    shifts: dict[int, Ints]  # the same, were its numbers off by one
+    assume: frozenset[str]
 
 
-def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair]:
-    with reading_ahead(models[0]):
-        # The offset is about the detections alone.
-        labels = load(
-            truth, replace(inputs, class_offset=None), inputs.gt_format, option="--gt-format"
-        )
-        theirs = replace(inputs, kpt_shape=inputs.kpt_shape or labels.keypoints)
-        sides = [
-            load(model, theirs, inputs.dets_format, option="--dets-format", as_detections=True)
-            for model in models
-        ]
-    return pair(labels, sides, inputs)
-
-
-def pair(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> list[Pair]:
+def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[Pair, Trial]]:
     """Pair one ground truth with each model's detections, on the same images and classes."""
     if not len(truth.images):
         raise InputError(f"{truth.origin}: holds no images, so there is nothing to score against")
@@ -85,34 +53,46 @@ def pair(truth: Dataset, sides: Sequence[Dataset], inputs: Inputs) -> list[Pair]
     truth = named_like(in_one_split(truth, sides, inputs).with_ordered_corners(), sides)
     classes = ClassJoin(truth.classes)
 
-    placed = []
+    placed, trials = [], []
     for side in sides:
         truth, side, rows = join_images(truth, side, inputs)
         stated = np.full((len(truth.images), 2), np.nan)
         stated[rows[rows >= 0]] = side.images.size[rows >= 0]
         truth, side = _with_shared_sizes(truth, side, rows, stated)
-        if "fractions" in inputs.assumptions:
+        if "fractions" in pending(side, inputs):
             truth = replace(truth, images=with_sizes(truth.images))
-        placed.append(_placed(truth, side, rows, stated, classes, inputs))
+        side, trial = _placed(truth, side, rows, stated, classes, inputs)
+        placed.append(side)
+        trials.append(trial)
 
     table, order = classes.table(), truth.images.tie_order()
-    boxes = truth.boxes.moved(labels=classes.truth_rows)
-    truth = replace(truth, classes=table, boxes=boxes).with_notices(classes.notices)
+    truth = truth.with_classes(table, classes.truth_rows).with_notices(classes.notices)
     truth, *placed = _in_one_unit([truth, *placed])
     place = renumbering(order, len(order))
-    truth = truth.take_images(order)
-    return [
+    truth = truth.take_images(order).noting(settled=True)
+    pairs = [
         Pair(
             truth,
-            replace(side, images=truth.images, classes=table, boxes=side.boxes.moved(images=place)),
+            replace(
+                side, images=truth.images, classes=table, boxes=side.boxes.moved(images=place)
+            ).noting(settled=True),
         )
         for side in placed
     ]
+    return list(zip(pairs if table.named else _without_gaps(pairs), trials, strict=True))
+
+
+def _without_gaps(pairs: list[Pair]) -> list[Pair]:
+    """A number that has no name and no box is no class."""
+    sides = [pairs[0].truth, *(each.detections for each in pairs)]
+    used = np.array(sorted({row for side in sides for row in side.used_classes()}), int)
+    table = pairs[0].truth.classes
+    return [each.with_classes(table.take(used), renumbering(used, len(table))) for each in pairs]
 
 
 def _with_shared_sizes(
-    truth: Dataset, found: Dataset, rows: Ints, stated: Floats
-) -> tuple[Dataset, Dataset]:
+    truth: Loaded, found: Loaded, rows: Ints, stated: Floats
+) -> tuple[Loaded, Loaded]:
     """Either side may know an image's size, and the ground truth's word counts."""
     images = truth.images
     differ = np.flatnonzero((np.abs(images.size - stated) > 1).any(axis=1))
@@ -129,42 +109,48 @@ def _with_shared_sizes(
 
 
 def _placed(
-    truth: Dataset, found: Dataset, rows: Ints, stated: Floats, classes: ClassJoin, inputs: Inputs
-) -> Dataset:
+    truth: Loaded, found: Loaded, rows: Ints, stated: Floats, classes: ClassJoin, inputs: Inputs
+) -> tuple[Loaded, Trial]:
     """The detections on the truth's images, with the rows of the shared class table."""
-    own, assume = found.classes, inputs.assumptions
+    assume = pending(found, inputs)
     placed = replace(found, images=truth.images, boxes=found.boxes.moved(images=rows))
     if (
         "fractions" in assume
         and (lacking := placed.images_with_boxes() & ~truth.images.sized).any()
     ):
         raise MissingSizes(placed, lacking, "--assume fractions")
-    used, detected = used_rows(placed), rows[rows >= 0]
+    used, detected = placed.used_classes(), rows[rows >= 0]
     labels = truth.boxes.moved(labels=classes.truth_rows)
     sample = Sample.of(
         replace(truth, classes=classes.table(), boxes=labels), placed, stated, detected
     )
 
-    def evidence(reading: Reading) -> int:
-        return sample.hits(classes.rows(reading, own), assume)
+    def evidence(numbering: Numbering) -> int:
+        return sample.hits(classes.rows(numbering, found.classes), assume)
 
-    reading = settle(readings(truth, found), found, used, evidence)
-    notices = require_known(reading, found, used, inputs)
-    label, joined = classes.add(reading, placed, used, inputs)
-    if "as-written" not in assume:
-        shifts = possible_shifts(reading, own, used, inputs)
-        notices += sample.diagnose(
-            label, {step: classes.rows(shifts[step], own) for step in shifts}, assume
-        )
+    numbering = settle(numberings(truth, found), found, used, evidence)
+    notices = require_known(
+        numbering,
+        found,
+        used,
+        skip=inputs.unknown_classes == "skip",
+        offset=inputs.class_offset or 0,
+    )
+    label, joined = classes.add(numbering, placed, used, inputs)
+    shifted = possible_shifts(numbering, found, used, inputs)
+    shifts = {step: classes.rows(shifted[step], found.classes) for step in shifted}
 
     boxes = placed.boxes.moved(labels=label)
-    if assume - {"as-written"}:
+    if assume:
         boxes = repaired(placed, boxes, assume, truth.images.size, stated)
     notices += joined + _mostly_undetected(truth, detected)
-    return with_inverted_noticed(replace(placed, boxes=boxes).with_notices(notices))
+    if found.reading.settled:
+        notices = ()
+    placed = replace(placed, boxes=boxes).with_notices(notices)
+    return with_inverted_noticed(placed), Trial(sample, label, shifts, assume)
 
 
-def _mostly_undetected(truth: Dataset, detected: Ints) -> tuple[Notice, ...]:
+def _mostly_undetected(truth: Loaded, detected: Ints) -> tuple[Notice, ...]:
     with_objects = truth.images_with_boxes()
     lonely = np.flatnonzero(with_objects & (renumbering(detected, len(with_objects)) < 0))
     if 2 * len(lonely) <= np.count_nonzero(with_objects):
@@ -172,13 +158,13 @@ def _mostly_undetected(truth: Dataset, detected: Ints) -> tuple[Notice, ...]:
     return MOSTLY_UNDETECTED.counted(len(lonely), truth.images.examples(lonely))
 
 
-def with_inverted_noticed(found: Dataset) -> Dataset:
+def with_inverted_noticed(found: Loaded) -> Loaded:
     inverted = np.minimum(found.boxes.xywh[:, 2], found.boxes.xywh[:, 3]) <= 0
     others = tuple(notice for notice in found.notices if notice.code != INVERTED.code)
     return replace(found, notices=others + found.notice(INVERTED, inverted))
 
 
-def _in_one_unit(sides: list[Dataset]) -> list[Dataset]:
+def _in_one_unit(sides: list[Loaded]) -> list[Loaded]:
     """Pixels where the sizes allow; fractions do as well for any protocol without a pixel rule."""
     truth = sides[0]
     sides = [replace(side, images=truth.images) for side in sides]

@@ -1,31 +1,15 @@
 """Every detection needs a score to be ranked by."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from evalkit.dataset import Dataset
+from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.repairs import with_default_score
 from evalkit.errors import InputError
-from evalkit.notices import Notice
-from evalkit.options import Inputs
-
-DEFAULT_SCORE = Notice(
-    "default-score",
-    "Detections without a score, given the default",
-    "AP then depends on their order",
-)
+from evalkit.options.inputs import Inputs
+from evalkit.schema.dataset import Dataset
 
 
-def with_default_score(found: Dataset, inputs: Inputs) -> Dataset:
-    if inputs.default_score is None:
-        return found
-    unscored = np.isnan(found.boxes.score)
-    score = np.where(unscored, inputs.default_score, found.boxes.score)
-    scored = replace(found, boxes=replace(found.boxes, score=score))
-    return scored.with_notices(found.notice(DEFAULT_SCORE, unscored))
-
-
-def with_scores(found: Dataset, truth: Dataset, inputs: Inputs) -> Dataset:
+def with_scores(found: Loaded, truth: Dataset, inputs: Inputs) -> Loaded:
     found = with_default_score(found, inputs)
     unscored = np.isnan(found.boxes.score)
     if not unscored.any():
@@ -40,5 +24,7 @@ def with_scores(found: Dataset, truth: Dataset, inputs: Inputs) -> Dataset:
         f"{found.place(int(unscored.argmax()))}: the score is missing or NaN, so this detection "
         f"cannot be ranked ({np.count_nonzero(unscored):,} in all). {fix}. To give them all one "
         "confidence, pass --default-score 1"
-        + "".join(f"\n  {notice}" for notice in found.notices if notice.loss)
+        + "".join(
+            f"\n  {notice}" for notice in found.notices if notice.loss or notice.code == "track-ids"
+        )
     )

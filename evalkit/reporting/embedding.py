@@ -2,15 +2,15 @@
 
 import base64
 import io
-import os
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evalkit.errors import InputError
-from evalkit.files import suffix_of
-from evalkit.pictures import Picture, open_picture, upright_size
-from evalkit.text import SETTINGS_FILE_LIMIT, open_bytes
+from evalkit.storage.files import SETTINGS_FILE_LIMIT
+from evalkit.storage.opening import open_file
+from evalkit.storage.pictures import Picture, picture_at, upright_size
+from evalkit.storage.store import suffix_of
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -24,12 +24,10 @@ def photo(found: Picture, stated: tuple[float, float]) -> tuple[str, tuple[int, 
     """A picture and its full size. None if it is unreadable, or a link out of its folder."""
     from PIL import ImageOps
 
-    if not os.path.realpath(found.path).startswith(
-        os.path.join(os.path.realpath(found.folder), "")
-    ):
+    if not found.stays_inside:
         return None
     try:
-        with open_picture(found.path) as picture:
+        with found.decoded() as picture:
             size = upright_size(picture)
             # Labels that state the stored size were drawn without the EXIF rotation.
             as_stored = size != picture.size == stated
@@ -56,7 +54,7 @@ def _in_colour(picture: "Image") -> "Image":
 def logo(path: str) -> str:
     if suffix_of(path) == "svg":
         return _data_uri(_bare_svg(path), "svg+xml")
-    with open_picture(path) as picture:
+    with picture_at(path).decoded() as picture:
         pixels = picture.convert("RGBA")
     pixels.thumbnail(LOGO_SIZE)
     return _encoded(pixels, "png")
@@ -68,7 +66,7 @@ def _bare_svg(path: str) -> bytes:
 
     parser = etree.XMLParser(resolve_entities=False, remove_comments=True)
     try:
-        root = etree.fromstring(open_bytes(path, SETTINGS_FILE_LIMIT)[:], parser)
+        root = etree.fromstring(open_file(path, SETTINGS_FILE_LIMIT).read(), parser)
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path}: not a valid SVG ({error.msg}); use another logo") from None
     elements = list(root.iter(etree.Element))

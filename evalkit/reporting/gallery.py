@@ -7,11 +7,11 @@ import numpy as np
 
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.examples import Example
-from evalkit.dataset import Images
-from evalkit.geometry import from_xywh
-from evalkit.naming import base_of, is_foreign_path
-from evalkit.pictures import locate
+from evalkit.geometry.layouts import from_xywh
 from evalkit.reporting.embedding import photo
+from evalkit.schema.images import Images
+from evalkit.schema.naming import base_of
+from evalkit.storage.pictures import locate
 
 PER_GALLERY = 6
 MOST_BOXES = 200
@@ -94,12 +94,10 @@ def galleries(analysis: Analysis, *, photos: bool) -> dict[str, list[Photo]]:
 
 
 def _short_names(images: Images) -> list[str]:
-    """Without folders, which can name a person, except one where names would otherwise repeat."""
+    """Without folders, except one where names would otherwise repeat."""
     seen = Counter(map(base_of, images.names))
     return [
-        "/".join(name.split("/")[-2:])
-        if seen[base_of(name)] > 1 and not is_foreign_path(name)
-        else base_of(name)
+        "/".join(name.split("/")[-2:]) if seen[base_of(name)] > 1 else base_of(name)
         for name in images.names
     ]
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from evalkit._support.arrays import mean_of_defined
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.comparing import Comparison, comparison
 from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals, resampled_ap
 from evalkit.analysis.thresholds import OperatingPoint, Sweep
-from evalkit.arrays import mean_of_defined
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result, reaches
 from evalkit.evaluation.scoring import score
@@ -101,9 +101,9 @@ def slider(analysis: Analysis) -> dict[str, object]:
 
 
 def coco_figures(result: Result) -> Mapping[str, float | None]:
-    own = result.protocol
-    rules = replace(COCO, classes=own.classes, class_agnostic=own.class_agnostic)
-    return (result if own == rules else score(result.pair, rules)).summary
+    protocol = result.protocol
+    rules = replace(COCO, classes=protocol.classes, class_agnostic=protocol.class_agnostic)
+    return (result if protocol == rules else score(result.pair, rules)).summary
 
 
 @dataclass(frozen=True)
@@ -127,13 +127,13 @@ def leaderboard(results: Mapping[str, Result], analysis: Analysis, seed: int) ->
         for result in results.values()
     ]
     baseline, models = next(iter(results.values())), []
-    for (name, result), own in zip(results.items(), resampled, strict=True):
+    for (name, result), its_ap in zip(results.items(), resampled, strict=True):
         interval = against = None
-        if own is not None and resampled[0] is not None:
-            interval = intervals(result, own, seed).map
+        if its_ap is not None and resampled[0] is not None:
+            interval = intervals(result, its_ap, seed).map
             if result is not baseline:
                 against = comparison(
-                    baseline, result, own - resampled[0], seed, None, len(results) - 1
+                    baseline, result, its_ap - resampled[0], seed, None, len(results) - 1
                 )
         models.append(Model(name, result.map, interval, Sweep.of(result).best(), against))
     return sorted(models, key=lambda model: -(model.map or 0))

@@ -5,32 +5,30 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from evalkit.analysis import crosschecking
+from evalkit._support.keywords import accepted
+from evalkit._support.progress import announce
+from evalkit._support.tables import Documented
+from evalkit.adapters.folders import spelt_like
+from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.reading import inputs_of, several
 from evalkit.analysis.analyzing import Analysis, analysis
-from evalkit.analysis.checking import Check
-from evalkit.analysis.crosschecking import Crosscheck
-from evalkit.analysis.slices import Groups
-from evalkit.dataset import Dataset
-from evalkit.errors import InputError
+from evalkit.analysis.crosschecking import Crosscheck, crosscheck
+from evalkit.checks.checking import Check
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
-from evalkit.files import suffix_of
-from evalkit.formats.reading import several
-from evalkit.naming import is_foreign_path, without_users
-from evalkit.notices import Notice, attributed
-from evalkit.options import PathLike, require_usable
-from evalkit.placing import write_file
-from evalkit.progress import announce
+from evalkit.options.functions import PageOptions, ReportOptions
+from evalkit.options.inputs import Inputs, PathLike
 from evalkit.reporting import page_data
 from evalkit.reporting.gallery import galleries
 from evalkit.reporting.page_data import Model, Target, Targets
-from evalkit.reporting.rendering import Look, render
-from evalkit.tables import Documented
+from evalkit.reporting.rendering import Look, render, require_replaceable, write_page
+from evalkit.schema.naming import without_home
+from evalkit.schema.notices import Notice, attributed
 
-CROSSCHECK_SAMPLE = {"auto": 50_000, "full": None, "off": None}
+CROSSCHECK_SAMPLE = {"auto": 50_000, "full": None}
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Report(Documented):
             f"{t.measure} is below the target of {t.wanted:g}" for t in self.targets if not t.met
         ]
         disagrees = self.crosscheck is not None and not self.crosscheck.agrees
-        return missed + ["evalkit and pycocotools disagree"] * disagrees
+        return missed + (["evalkit and pycocotools disagree"] if disagrees else [])
 
 
 def report(
@@ -59,20 +57,7 @@ def report(
     detections: Scorable | Sequence[Scorable] | Mapping[str, Scorable] | None = None,
     output: PathLike = "report.html",
     protocol: str | Protocol | None = None,
-    *,
-    crosscheck: str = "auto",
-    target_map: float | None = None,
-    target_precision: float | None = None,
-    target_recall: float | None = None,
-    confidence: float | None = None,
-    groups: Groups | None = None,
-    resamples: int | None = None,
-    seed: int = 0,
-    photos: bool = True,
-    title: str | None = None,
-    logo: PathLike | None = None,
-    templates: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[ReportOptions],
 ) -> Report:
     """Write the HTML report. A result may stand for the two inputs.
 
@@ -81,39 +66,24 @@ def report(
     """
     from evalkit.reporting.figures import chart
 
-    if crosscheck not in CROSSCHECK_SAMPLE:
-        raise InputError(f"crosscheck is {crosscheck!r}; use auto, full or off")
-    _require_page(output)
-    look = Look(title, logo, templates)
-    targets = Targets(target_map, target_precision, target_recall)
-    require_usable(
-        seed,
-        confidence,
-        target_map=target_map,
-        target_precision=target_precision,
-        target_recall=target_recall,
-    )
-    results = _scored_models(truth, detections, protocol, options)
+    inputs = inputs_of(ReportOptions, options)
+    require_replaceable(output)
+    look = Look(inputs.title, inputs.logo, inputs.templates)
+    targets = Targets(inputs.target_map, inputs.target_precision, inputs.target_recall)
+    results = _scored_models(truth, detections, protocol, inputs)
     name = max(results, key=lambda name: results[name].map or 0)
     result = results[name]
 
-    confidence = targets.confidence(result) if confidence is None else confidence
-    found = analysis(
-        result,
-        confidence,
-        target_precision,
-        target_recall,
-        groups,
-        resamples,
-        seed,
-        options.get("encoding"),
-    )
-    sample = CROSSCHECK_SAMPLE[crosscheck]
+    confidence = targets.confidence(result) if inputs.confidence is None else inputs.confidence
+    found = analysis(result, inputs, confidence, targets.precision, targets.recall)
+    seed, checked = inputs.seed, None
+    if inputs.crosscheck != "off":
+        checked = crosscheck(result, sample=CROSSCHECK_SAMPLE[inputs.crosscheck], seed=seed)
     made = Report(
         os.fspath(output),
         name,
         found,
-        None if crosscheck == "off" else crosschecking.crosscheck(result, sample=sample, seed=seed),
+        checked,
         page_data.leaderboard(results, found, seed),
         targets.judge(found),
         attributed({key: r.notices for key, r in results.items()} | {name: found.notices}),
@@ -130,63 +100,44 @@ def report(
         looseness=page_data.looseness(result),
         slider=page_data.slider(found),
         coco=page_data.coco_figures(result),
-        galleries=galleries(found, photos=photos),
-        photos_wanted=photos,
+        galleries=galleries(found, photos=inputs.photos),
+        photos_wanted=inputs.photos,
         versions=_versions(),
         chart=chart,
     )
-    write_file(
-        output,
-        page,
-        [file for r in results.values() for file in r.truth.files + r.detections.files],
-    )
+    write_page(output, page)
     return made
 
 
 def dataset_page(
     check: Check,
     output: PathLike,
-    *,
-    title: str | None = None,
-    logo: PathLike | None = None,
-    templates: PathLike | None = None,
+    **options: Unpack[PageOptions],
 ) -> None:
     """Write the result of `check` as an HTML page."""
-    _require_page(output)
+    look = Look(**accepted(PageOptions, options))
+    require_replaceable(output)
     folders = _folders_in(check.dataset)
     page = render(
         "dataset.html",
-        Look(title, logo, templates),
+        look,
         check=check,
         without_folders=lambda place: folders.sub("", place),
     )
-    write_file(output, page, check.dataset.files)
+    write_page(output, page)
 
 
 def _scored_models(
-    truth: Scorable, detections: Any, protocol: str | Protocol | None, options: dict[str, Any]
+    truth: Scorable, detections: Any, protocol: str | Protocol | None, inputs: Inputs
 ) -> dict[str, Result]:
-    by_name = isinstance(detections, Mapping) and "annotations" not in detections
+    by_name = isinstance(detections, Mapping) and not {"annotations", "boxes"} & detections.keys()
     scored = evaluate_all(
-        truth, list(detections.values()) if by_name else several(detections), protocol, options
+        truth, list(detections.values()) if by_name else several(detections), protocol, inputs
     )
     names = _model_names(scored)
     if by_name:  # a result in the truth's place comes before them
         names[len(names) - len(detections) :] = detections
     return dict(zip(names, scored, strict=True))
-
-
-def _require_page(output: PathLike) -> None:
-    """A page replaces an earlier page without asking, but never any other file."""
-    if (
-        os.path.isfile(output)
-        and os.path.getsize(output)
-        and suffix_of(os.fspath(output)) not in ("html", "htm")
-    ):
-        raise InputError(
-            f"{output}: exists and is not a web page, so it is not replaced; use a name that "
-            "ends in .html"
-        )
 
 
 def _model_names(results: Sequence[Result]) -> list[str]:
@@ -195,14 +146,14 @@ def _model_names(results: Sequence[Result]) -> list[str]:
     endings = []
     for result in results:
         path = Path(os.path.abspath(result.detections.origin))
-        if not result.detections.files:
+        if not result.detections.reading.files:
             endings.append(["detections"])
             continue
         parts = [
-            *without_users(path.parent.parts[1:])[-2:],
-            path.stem if path.is_file() else path.name,
+            *without_home(f"{path.parent.as_posix()}/").split("/")[-3:-1],
+            Path(path.name.removesuffix(".gz")).stem if path.is_file() else path.name,
         ]
-        parts = [part for part in parts if part not in private] or ["detections"]
+        parts = [part for part in parts if part and part not in private] or ["detections"]
         endings.append(parts[:-1] if len(parts) > 1 and parts[-1] == "labels" else parts)
     for depth in (1, 2, 3):
         names = ["/".join(parts[-depth:]) for parts in endings]
@@ -211,17 +162,18 @@ def _model_names(results: Sequence[Result]) -> list[str]:
     return [f"{parts[-1]} {number}" for number, parts in enumerate(endings, 1)]
 
 
-def _folders_in(dataset: Dataset) -> re.Pattern[str]:
+def _folders_in(dataset: Loaded) -> re.Pattern[str]:
     """Matches the start of any path in the dataset's messages that tells where it is kept."""
     root = dataset.origin if os.path.isdir(dataset.origin) else os.path.dirname(dataset.origin)
     images = dataset.images
     folders = {
-        os.path.dirname(file)
-        for file in dataset.files
-        if not file.startswith(os.path.join(root, ""))
+        spelt_like(dataset.origin, os.path.dirname(file))
+        for file in dataset.reading.files
+        if not os.path.normpath(file).startswith(os.path.join(os.path.abspath(root), ""))
     }
-    folders |= {folder.path for folders in set(images.folders) for folder in folders} | {root}
-    folders |= {name.rpartition("/")[0] for name in images.names if is_foreign_path(name)}
+    folders |= {folder.path for home in set(images.homes) if home for folder in home.folders} | {
+        root
+    }
     folders |= {
         spell(folder)
         for folder in folders

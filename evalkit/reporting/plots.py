@@ -15,12 +15,12 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from evalkit._support.tables import printable
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.crosschecking import Crosscheck
 from evalkit.analysis.thresholds import Sweep
 from evalkit.evaluation.result import Result
 from evalkit.reporting.sketches import confidence_grid, outline
-from evalkit.tables import printable
 
 INK, MUTED, GRID = "#1c2430", "#5b6675", "#e2e6eb"
 # Okabe and Ito's colours, which stay apart for colour-blind readers; the dashes do in print.

@@ -1,6 +1,7 @@
 """Filling the templates."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,13 @@ import jinja2
 from markupsafe import Markup
 
 from evalkit import __version__
+from evalkit._support.tables import printable
 from evalkit.errors import InputError
-from evalkit.options import PathLike
+from evalkit.options.inputs import PathLike
 from evalkit.reporting import embedding
-from evalkit.tables import printable
+from evalkit.storage.disk import Disk
+from evalkit.storage.files import MIB
+from evalkit.storage.placing import write_file
 
 NO_VALUE = "–"
 
@@ -79,3 +83,24 @@ def render(template: str, look: Look, **data: Any) -> str:
             else look.templates
         )
         raise InputError(f"{place}: a template failed: {error}; correct it") from error
+
+
+def require_replaceable(output: PathLike) -> None:
+    """A page replaces an earlier one of evalkit's without asking, but never any other file."""
+    if not os.path.exists(output):
+        return
+    if not os.path.isfile(output):
+        raise InputError(f"{output}: is not an ordinary file; give the name of a file to write")
+    file = Disk().open(os.fspath(output))
+    if file.size and not re.search(
+        rb"Made with evalkit \d+\.\d", file.read(max(file.size - MIB, 0))
+    ):
+        raise InputError(
+            f"{output}: exists and is no page of evalkit's, so it is not replaced; choose "
+            "another name"
+        )
+
+
+def write_page(output: PathLike, page: str) -> None:
+    require_replaceable(output)
+    write_file(output, f"{page}\n<!-- Made with evalkit {__version__} -->\n")

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from evalkit._support.arrays import Floats, run_starts
 from evalkit.analysis.thresholds import Sweep
-from evalkit.arrays import Floats, run_starts
 from evalkit.evaluation.curves import Curve
 
 SKETCH_POINTS = 40

@@ -1,0 +1,100 @@
+"""The parts of a COCO file that stay unparsed until they are asked for."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from evalkit._support.arrays import Ints, renumbering, stable_order, totals_before
+from evalkit.adapters.coco.records import EMPTY_BYTES, Records
+from evalkit.adapters.parsing.json_files import decoded
+from evalkit.schema.columns import Column, picked
+from evalkit.storage.files import File, HeldFile
+
+# The keys that the schema has columns for; and those that it has only when they are not empty.
+_COLUMNS = frozenset({"image_id", "category_id", "bbox", "area", "iscrowd", "id", "score"})
+_SHAPES = ("segmentation", "keypoints")
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Supplies a value per record, and decodes only the runs that hold the wanted ones."""
+
+    text_of_run: Callable[[int], bytes]
+    first: Ints  # (runs + 1,) the number of each run's first record
+    decode: Callable[[bytes], list[Any]]
+
+    def __call__(self, numbers: Ints) -> list[Any]:
+        order = stable_order(numbers)
+        ends = numbers.take(order).searchsorted(self.first)
+        found: list[Any] = []
+        for run in np.flatnonzero(np.diff(ends)).tolist():
+            wanted = numbers.take(order[ends[run] : ends[run + 1]]) - self.first[run]
+            found += picked(self.decode(self.text_of_run(run)), wanted)
+        return picked(found, renumbering(order, len(order)))
+
+
+def record_columns(file: File, parts: Sequence[Records]) -> dict[str, Column]:
+    """Ids, shapes and fields. Only a column that some record has keeps the file open."""
+    runs = [run for part in parts for run in part.runs]
+    spans = [span for part in parts for span in part.spans]
+    counts = [len(run["image"]) // 4 for run in runs]
+    first = totals_before(np.array(counts, np.int64))
+
+    def records_of(run: int) -> bytes:
+        return b"".join((b"[", file.read(*spans[run]), b"]"))
+
+    columns = {}
+    for name, decode in (("mask", _masks), ("keypoints", _keypoints), ("fields", _fields)):
+        if any(1 in run.get(name, b"") for run in runs):
+            flags = b"".join(run.get(name, bytes(n)) for run, n in zip(runs, counts, strict=True))
+            supplier = Runs(records_of, first, partial(_explained, file.path, decode))
+            columns[name] = Column.deferred(supplier, np.frombuffer(flags, bool))
+    if any("id" in run for run in runs):
+        ids = [run.get("id", b"") for run in runs]
+        present = np.repeat(list(map(bool, ids)), counts)
+        columns["id"] = Column.deferred(Runs(ids.__getitem__, first, msgspec.json.decode), present)
+    return columns
+
+
+def entry_fields(text: File, rows: Sequence[int], columns: Collection[str]) -> Column:
+    """The other keys of these entries of an array, such as the images."""
+
+    def supply(numbers: Ints) -> list[Any]:
+        entries = picked(_explained(text.path, msgspec.json.decode, text.read()), numbers)
+        return [{k: v for k, v in entry.items() if k not in columns} for entry in entries]
+
+    return Column(np.array(rows, np.int32), (supply,), (max(rows, default=-1) + 1,))
+
+
+def _explained(path: str, decode: Callable[[bytes], list[Any]], data: bytes) -> list[Any]:
+    return decoded(HeldFile(path, data), None, lambda file: decode(file.read()))
+
+
+class _Shapes(msgspec.Struct, gc=False):
+    segmentation: msgspec.Raw = msgspec.Raw(b"null")
+    keypoints: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def _masks(data: bytes) -> list[Any]:
+    return [row.segmentation for row in msgspec.json.decode(data, type=list[_Shapes])]
+
+
+def _keypoints(data: bytes) -> list[Any]:
+    return [row.keypoints for row in msgspec.json.decode(data, type=list[_Shapes])]
+
+
+def _fields(data: bytes) -> list[Any]:
+    rows = []
+    for record in msgspec.json.decode(data, type=list[dict[str, msgspec.Raw]]):
+        fields = {
+            key: msgspec.json.decode(raw)
+            for key, raw in record.items()
+            if key not in _COLUMNS and not (key in _SHAPES and len(raw) > EMPTY_BYTES)
+        }
+        fields.pop("file_name", None)  # the image table has it
+        rows.append(fields)
+    return rows

@@ -1,0 +1,202 @@
+"""Decoding a JSON array of COCO annotations or results into columns of raw bytes.
+
+The array is decoded in short runs of whole records, so that the Python objects stay in cache and
+few exist at once. Helper processes run this too, so it does without numpy.
+"""
+
+import os
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count, islice
+from math import nan
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+
+from evalkit.adapters.coco.masks import box_around
+from evalkit.adapters.parsing.values import flag, number
+from evalkit.storage.files import File, OpenFile
+
+RawId: TypeAlias = int | str | float
+Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
+RUN_BYTES = 1 << 17
+# In MessagePack, four floats are one byte and then four times a byte and a big-endian double.
+PACKED_BOX_BYTES = 37
+BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
+# "null" and "[[]]" are as long as an empty shape gets.
+EMPTY_BYTES = 4
+_ABSENT = msgspec.Raw(b"null")
+
+
+class Result(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    bbox: tuple[float, float, float, float]
+    score: float
+
+
+class NamedResult(Result, gc=False, forbid_unknown_fields=True):
+    file_name: str
+
+
+class Label(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    bbox: tuple[float, float, Positive, Positive]
+    area: Positive
+    iscrowd: bool = False
+    segmentation: msgspec.Raw = _ABSENT
+    id: Any = None
+    ignore: Literal[0] | None = None
+
+
+class Annotation(msgspec.Struct, gc=False):
+    """Everything that a record may hold. Masks and keypoints are skipped unparsed."""
+
+    image_id: RawId
+    category_id: RawId
+    bbox: tuple[float, ...] | None = None
+    score: float | None = None
+    confidence: float | None = None
+    area: float | None = None
+    iscrowd: Any = 0
+    difficult: Any = 0
+    file_name: str | None = None
+    segmentation: msgspec.Raw = _ABSENT
+    keypoints: msgspec.Raw = _ABSENT
+    attributes: Any = None
+    id: Any = None
+
+    def __post_init__(self) -> None:
+        if self.bbox is None or len(self.bbox) != 4 or not (self.bbox[2] or self.bbox[3]):
+            self._find_box()
+        if self.attributes and isinstance(self.attributes, dict):
+            self._take_attributes()
+        if self.score is None:
+            self.score = nan if self.confidence is None else self.confidence
+        if self.area is None or self.area < 0:
+            self.area = nan
+        self.iscrowd = flag(self.iscrowd, "iscrowd") if self.iscrowd else False
+        self.difficult = flag(self.difficult, "difficult") if self.difficult else False
+
+    def _find_box(self) -> None:
+        if self.bbox and len(self.bbox) != 4:
+            raise ValueError(f"bbox has {len(self.bbox)} numbers, not x, y, width and height")
+        try:
+            self.bbox = box_around(self.segmentation) or self.bbox
+        except msgspec.ValidationError:
+            raise ValueError("segmentation is neither polygons nor run lengths") from None
+        if not self.bbox:
+            raise ValueError("there is no bbox, and no segmentation to take one from")
+
+    def _take_attributes(self) -> None:
+        """CVAT keeps these among the attributes."""
+        self.difficult = self.attributes.get("difficult", self.difficult)
+        if self.score is None and "score" in self.attributes:
+            self.score = number(str(self.attributes["score"]), "score")
+
+
+# Each run takes the first shape that fits, so a file pays only for the fields that it has.
+_DECODERS: list[msgspec.json.Decoder[Any]] = [
+    msgspec.json.Decoder(shape, strict=False)
+    for shape in (list[Result], list[Label], list[NamedResult], list[Annotation])
+]
+
+
+class Records(msgspec.Struct):
+    """Runs of columns, in which an image or a category is a number given by one `Decoder`."""
+
+    runs: list[dict[str, bytes]]
+    spans: list[tuple[int, int]]  # where in the file each run lies
+    decoder: int
+    # What each number that is new here stands for. An image has its file name, if records do.
+    images: dict[int, RawId | tuple[RawId, str | None]]
+    categories: dict[int, RawId]
+
+
+class Decoder:
+    """Decodes parts of one array. Each process numbers the ids that it meets, once each."""
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        self.images: dict[Any, int] = defaultdict(count().__next__)
+        self.categories: dict[Any, int] = defaultdict(count().__next__)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        assert isinstance(self.file, OpenFile)
+        return _decoder_in_helper, self.file.for_helper()
+
+    def __call__(self, part: slice) -> Records:
+        """Decode records and the commas between them, without the array's brackets."""
+        known = len(self.images), len(self.categories)
+        runs, spans = [], []
+        for rows, start, end in _runs(memoryview(self.file.read(part.start, part.stop))):
+            if rows:
+                runs.append(self._columns(rows))
+                spans.append((part.start + start, part.start + end))
+        new = _newest(self.images, known[0]), _newest(self.categories, known[1])
+        return Records(runs, spans, os.getpid(), *new)
+
+    def _columns(self, rows: list[Any]) -> dict[str, bytes]:
+        image, category = self.images, self.categories
+        fields, ints, floats = rows[0].__struct_fields__, f"{len(rows)}i", f"{len(rows)}d"
+        if "file_name" in fields:
+            images = [image[row.image_id, row.file_name] for row in rows]
+        else:
+            images = [image[row.image_id] for row in rows]
+        run = {
+            "image": struct.pack(ints, *images),
+            "category": struct.pack(ints, *[category[row.category_id] for row in rows]),
+            "bbox": msgspec.msgpack.encode([row.bbox for row in rows]),
+        }
+        if "score" in fields:
+            run["score"] = struct.pack(floats, *[row.score for row in rows])
+        if "area" in fields:
+            run["area"] = struct.pack(floats, *[row.area for row in rows])
+            run["crowd"] = bytes([row.iscrowd for row in rows])
+            run["id"] = msgspec.json.encode([row.id for row in rows])
+            run["mask"] = bytes([len(row.segmentation) > EMPTY_BYTES for row in rows])
+        if "ignore" in fields:
+            run["fields"] = bytes([row.ignore is not None for row in rows])
+        if "difficult" in fields:
+            run["difficult"] = bytes([row.difficult for row in rows])
+            run["keypoints"] = bytes([len(row.keypoints) > EMPTY_BYTES for row in rows])
+            run["fields"] = b"\1" * len(rows)
+        return run
+
+
+def _decoder_in_helper(*file: Any) -> Decoder:
+    return Decoder(OpenFile(*file))
+
+
+def _newest(numbers: dict[Any, int], known: int) -> dict[int, Any]:
+    return {number: key for key, number in islice(reversed(numbers.items()), len(numbers) - known)}
+
+
+def _runs(data: memoryview) -> Iterator[tuple[list[Any], int, int]]:
+    start, length, done = 0, RUN_BYTES, 0
+    while start < len(data):
+        gap = BETWEEN_RECORDS.search(data, start + length)
+        end = gap.start(1) if gap else len(data)
+        try:
+            rows = _decode(b"".join((b"[", data[start:end], b"]")), done)
+        except msgspec.DecodeError as error:
+            if gap is None or isinstance(error, msgspec.ValidationError):
+                raise
+            length *= 4  # the gap may have been inside a string or a nested object
+            continue
+        yield rows, start, end
+        start, length, done = end + 1, RUN_BYTES, done + len(rows)
+
+
+def _decode(run: bytes, done: int) -> list[Any]:
+    for decoder in _DECODERS:
+        try:
+            rows: list[Any] = decoder.decode(run)
+            return rows
+        except msgspec.ValidationError as error:
+            fault = str(error)
+    in_whole_file = re.sub(r"\$\[(\d+)\]", lambda at: f"$.annotation[{int(at[1]) + done}]", fault)
+    raise msgspec.ValidationError(in_whole_file)

@@ -1,0 +1,55 @@
+"""A dataset together with what is true of its reading, and not of its data."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+from evalkit.geometry.layouts import from_xywh
+from evalkit.schema.dataset import Dataset
+from evalkit.schema.notices import Notice
+from evalkit.storage.pictures import home_of
+
+
+@dataclass(frozen=True)
+class Reading:
+    format: str = ""
+    files: tuple[str, ...] = ()  # absolute paths of all that was read, which no write may replace
+    searched: frozenset[str] = frozenset()  # folders in which a new file would be read too
+    split: str | None = None  # the only one that was asked for
+    left_out: tuple[Notice, ...] = ()  # what the files hold that the schema cannot
+    layout: str = "xywh"  # how the files order a box's four numbers
+    inclusive: bool = False  # the devkit's +1 is already in the boxes' sides
+    pose_shape: tuple[int, int] | None = None  # of YOLO rows; a model's predictions share it
+    offered: tuple[str, ...] | None = None  # names for bare ids, until their origin is settled
+    shifted: bool = False  # the user has stated the ids' offset, so it is not in doubt
+    assumed: frozenset[str] = frozenset()  # the repairs that have been made
+    settled: bool = False  # it has been paired, so no option reads it anew
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Loaded(Dataset):
+    reading: Reading = field(default_factory=Reading)
+
+    @classmethod
+    def of(cls, dataset: Dataset, reading: Reading | None = None) -> "Loaded":
+        if isinstance(dataset, Loaded) and reading is None:
+            return dataset
+        data = {each.name: getattr(dataset, each.name) for each in fields(Dataset)}
+        return cls(**data, reading=reading or Reading())
+
+    @property
+    def format(self) -> str:
+        return self.reading.format
+
+    def noting(self, **facts: Any) -> Self:
+        return replace(self, reading=replace(self.reading, **facts))
+
+    def place(self, box: int) -> str:
+        """Where a box stands in its file, for a message."""
+        image, line = self.boxes.image[box], self.boxes.line[box]
+        file = home_of(self.images, image).labels or self.origin
+        if line:
+            return f"{file}:{line}"
+        numbers = ", ".join(
+            f"{n:g}" for n in from_xywh(self.boxes.xywh[box], self.reading.layout)[0]
+        )
+        return f"{file}: image {self.images.names[image]}, box [{numbers}]"

@@ -1,0 +1,137 @@
+"""Parsing Pascal VOC annotation files. Helper processes run this too, so it does without numpy."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from evalkit.adapters.parsing.values import flag, number
+from evalkit.adapters.parsing.xml_files import Element, read_xml
+from evalkit.errors import InputError
+from evalkit.storage.files import IMAGE_FILE_LIMIT, File
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_USUAL = (None, "0", "Unspecified")
+
+_SCORES = ("score", "confidence", "conf")
+_READ_FROM_OBJECTS = frozenset({"name", "bndbox", "polygon", "part", "difficult", *_SCORES})
+# These say where a file was made, not what is in its picture.
+_BOOKKEEPING = ("folder", "path", "source", "owner", "segmented")
+
+# Name, corners, score, difficult, line, attributes.
+Object: TypeAlias = tuple[str, list[float], float | None, bool, int, dict[str, Any] | None]
+
+
+class Page(NamedTuple):
+    filename: str
+    size: tuple[float, float]
+    objects: list[Object]
+    with_parts: int
+    polygons: int
+    others: dict[str, Any]
+
+
+def parse_all(
+    open_file: Callable[[str, int], File], encoding: str | None, paths: list[str]
+) -> list[Page | str | None]:
+    """For each file its content, its fault, or None if it is some other XML."""
+    pages: list[Page | str | None] = []
+    for path in paths:
+        try:
+            root = read_xml(open_file(path, IMAGE_FILE_LIMIT), encoding)
+            pages.append(_page(root, path) if str(root.tag).lower() == "annotation" else None)
+        except InputError as error:
+            pages.append(str(error))
+    return pages
+
+
+def _children(element: Element) -> dict[Any, Element]:
+    """Direct children only, so that a <part>'s name and box never pass for the object's."""
+    return {child.tag.lower(): child for child in element}  # type: ignore[union-attr]
+
+
+def _page(root: Element, path: str) -> Page:
+    filename, size, objects, with_parts, polygons, others = "", (0.0, 0.0), [], 0, 0, {}
+    for element in root:
+        tag = str(element.tag).lower()
+        try:
+            if tag == "object":
+                parts = _children(element)
+                if len(parts) < len(element) and len(element.findall("bndbox")) > 1:
+                    raise ValueError("an <object> has several <bndbox>; give each its own <object>")
+                objects.append(_object(parts, element.sourceline or 0))
+                with_parts += "part" in parts
+                polygons += "polygon" in parts
+            elif tag == "filename":
+                filename = (element.text or "").strip()
+            elif tag == "size":
+                size = _size(_children(element))
+            elif tag != "source" and element.find(".//bndbox") is not None:
+                raise ValueError(f"a box lies in <{tag}>; put each in an <object> of <annotation>")
+            elif tag not in _BOOKKEEPING:
+                others[tag] = _content(element)
+        except ValueError as error:
+            raise InputError(f"{path}:{element.sourceline}: {error}") from None
+    return Page(filename, size, objects, with_parts, polygons, others)
+
+
+def _size(sides: dict[Any, Element]) -> tuple[float, float]:
+    try:
+        return number(sides["width"].text, "width"), number(sides["height"].text, "height")
+    except (KeyError, ValueError):
+        return 0, 0  # the picture can still tell
+
+
+def _object(parts: dict[Any, Element], line: int) -> Object:
+    name = (parts["name"].text or "").strip() if "name" in parts else ""
+    if not name:
+        raise ValueError("an <object> has no <name>; give it its class")
+    if "bndbox" in parts:
+        sides = {side.tag.lower(): side.text for side in parts["bndbox"]}  # type: ignore[union-attr]
+        corners = [number(sides.get(corner), corner) for corner in CORNERS]
+    elif "polygon" in parts:
+        xs, ys = (
+            [number(e.text, axis) for e in parts["polygon"].iter() if str(e.tag).startswith(axis)]
+            or [number(None, f"the polygon's {axis}")]
+            for axis in "xy"
+        )
+        sides, corners = {}, [min(xs), min(ys), max(xs), max(ys)]
+    else:
+        raise ValueError("an <object> has no <bndbox>; give it one or remove it")
+
+    score = None
+    for tag in _SCORES:
+        text = parts[tag].text if tag in parts else sides.get(tag)
+        if text and text.strip():
+            score = number(text, tag)
+            break
+    text = parts["difficult"].text if "difficult" in parts else None
+    return (
+        name,
+        corners,
+        score,
+        text not in _USUAL and flag(text, "difficult"),
+        line,
+        _attributes(parts),
+    )
+
+
+def _attributes(parts: dict[Any, Element]) -> dict[str, Any] | None:
+    found = {
+        tag: _content(element)
+        for tag, element in parts.items()
+        if tag not in _READ_FROM_OBJECTS and (element.text not in _USUAL or len(element))
+    }
+    if isinstance(found.get("attributes"), dict):
+        found |= found.pop("attributes")
+    return found or None
+
+
+def _content(element: Element) -> Any:
+    """Its text, or its children's by tag; or by <name>, for CVAT's <attribute>s."""
+    if not len(element):
+        return (element.text or "").strip()
+    return {
+        str(child.findtext("name") if child.tag == "attribute" else child.tag): (
+            child.findtext("value") if child.tag == "attribute" else _content(child)
+        )
+        for child in element
+    }

@@ -1,0 +1,118 @@
+"""Writing a YOLO dataset that Ultralytics can train on."""
+
+import os
+import re
+from collections.abc import Collection
+
+from evalkit._support.progress import track
+from evalkit.adapters.output import Output, extension, partition, rows_by_image
+from evalkit.adapters.source import Source
+from evalkit.adapters.yolo.layout import existing_place, splits_to_read
+from evalkit.adapters.yolo.settings import find_settings
+from evalkit.errors import InputError, first_few
+from evalkit.schema.dataset import Dataset
+from evalkit.schema.images import Images
+from evalkit.schema.naming import split_kind
+from evalkit.schema.notices import Notice
+
+NO_VALIDATION = Notice(
+    "no-validation-split",
+    "Images that data.yaml names for both training and validation",
+    "Hold some out with --val-fraction",
+)
+EARLIER_ORDER = Notice(
+    "class-order-kept", "Classes numbered as in the splits that stay at the destination"
+)
+NO_PICTURES = Notice(
+    "no-pictures",
+    "Images whose pictures a trainer will need in images/",
+    "Add them with --pictures copy or --pictures link",
+)
+
+
+def write_yolo(dataset: Dataset, output: Output) -> None:
+    import yaml
+
+    images, classes = dataset.images, dataset.classes
+    if classes.numbering == "id" and not classes.named:
+        raise InputError(f"{dataset.origin}: its classes are only ids; name them with --names")
+    unsplit = "unsplit" if images.splits else "train"
+    folders = {name or unsplit: members for name, members in partition(images).items()}
+    kept, earlier_names = _kept_splits(output.earlier, folders) if output.earlier else ({}, ())
+    names = classes.names
+    if kept and earlier_names and classes.named:  # the labels that stay are numbered by those
+        names = (*earlier_names, *(name for name in names if name not in set(earlier_names)))
+        index = list(map(names.index, classes.names))
+        output.notices += EARLIER_ORDER.counted(sum(at != row for row, at in enumerate(index)))
+    else:
+        index = list(range(len(names)))
+        names = max(earlier_names if kept else (), names, key=len)
+    rows = rows_by_image(dataset, "cxcywh")
+    for folder, members in folders.items():
+        output.make_folder(f"images/{folder}")
+        stems = list(zip(members, output.file_stems(images, members), strict=True))
+        for image, stem in track(stems, "Writing"):
+            lines = [
+                f"{index[label]} {x} {y} {w} {h}{'' if score is None else f' {score}'}\n"
+                for label, _, (x, y, w, h), score, _, _ in rows[image]
+            ]
+            output.write("".join(lines), f"labels/{folder}/{stem}.txt")
+            output.pictures[f"images/{folder}/{stem}{extension(images, image)}"] = image
+
+    places = _places(images, folders, unsplit)
+    places = kept | {split: [f"images/{folder}" for folder in places[split]] for split in places}
+    # Ultralytics demands both train and val. Test images are the last resort for training.
+    last_resorts = sorted(
+        places, key=lambda split: (split == "test", split == "val", split != "train")
+    )
+    train = places[last_resorts[0]] if places else [f"images/{unsplit}"]
+    val = places.get("val") or places.get("test") or train
+    if not dataset.boxes.scored:
+        in_both = (
+            folders.get(place.removeprefix("images/"), ()) for place in train if place in val
+        )
+        output.notices += NO_VALIDATION.counted(sum(map(len, in_both)))
+        if not output.with_pictures:
+            output.notices += NO_PICTURES.counted(len(images))
+    settings: dict[str, object] = {
+        split: listed if len(listed) > 1 else listed[0]
+        for split, listed in ({"train": train, "val": val} | places).items()
+    }
+    settings["nc"] = len(names)
+    if classes.named or (kept and names == earlier_names):
+        settings["names"] = dict(enumerate(names))
+    output.write(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "data.yaml")
+
+
+def _kept_splits(
+    earlier: Source, written: Collection[str]
+) -> tuple[dict[str, list[str]], tuple[str, ...]]:
+    """The places of the splits at the destination that stay as they are, and their class names."""
+    settings = find_settings(earlier)
+    by_folder = {
+        found[1]: [f"images/{found[1]}"]
+        for name in earlier.names("txt")
+        if (found := re.match(r"labels/([^/]+)/", name))
+    }
+    kept: dict[str, list[str]] = {}
+    for split, places in splits_to_read(settings.splits or by_folder, None).items():
+        for place in places if split_kind(split) not in written else ():
+            path = existing_place(earlier.store, place, settings.roots or [earlier.path])
+            inner = path and os.path.relpath(path, earlier.path).replace(os.sep, "/")
+            if inner and inner.removeprefix("images/") not in written:
+                kept.setdefault(split_kind(split), []).append(inner)
+    if kept and settings.keypoints:
+        raise InputError(
+            f"{settings.path}: its {first_few(kept)} labels are poses, which boxes cannot join; "
+            "write elsewhere"
+        )
+    return kept, settings.names or ()
+
+
+def _places(images: Images, folders: dict[str, list[int]], unsplit: str) -> dict[str, list[str]]:
+    """The folders that make up each split."""
+    splits_of, places = images.splits_of_each(), dict[str, list[str]]()
+    for folder, members in folders.items():
+        for split in dict.fromkeys(map(split_kind, splits_of[members[0]] or [unsplit])):
+            places.setdefault(split, []).append(folder)
+    return places

@@ -1,0 +1,1 @@
+"""Other readings of a pair, and whether one of them is the true one."""

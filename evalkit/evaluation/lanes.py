@@ -1,0 +1,104 @@
+"""Greedy matching for every area range and IoU threshold at once.
+
+Each combination of the two is a *lane*, and lanes are the bits of an integer.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit._support.arrays import Floats, Ints, Mask, run_starts, stable_order
+from evalkit.geometry.sweep import Overlaps
+
+Bits: TypeAlias = NDArray[np.uint64]
+
+LANES_PER_WORD = 64
+
+
+class Lanes:
+    """In which lanes each object has been taken."""
+
+    def __init__(self, thresholds: Floats, counted: Mask, absorbing: Mask) -> None:
+        self._thresholds, self._absorbing = thresholds, absorbing
+        lanes = np.arange(len(counted) * len(thresholds))
+        # For each word: the lanes that an IoU passes, by how many thresholds it reaches; and for
+        # each object, the lanes in which it is counted.
+        self._passing, self._counting = list[Bits](), list[Bits]()
+        for first in range(0, len(lanes), LANES_PER_WORD):
+            area, level = np.divmod(lanes[first : first + LANES_PER_WORD], len(thresholds))
+            bit = np.uint64(1) << np.arange(len(area), dtype=np.uint64)
+            self._passing.append(
+                np.array([bit[level < n].sum() for n in range(len(thresholds) + 1)])
+            )
+            counting: Any = sum(counted[a] * bit[area == a].sum() for a in range(len(counted)))
+            self._counting.append(counting)
+        self._taken = np.zeros((len(self._passing), len(absorbing)), np.uint64)
+
+    def is_free(self, objects: Ints) -> Mask:
+        every_lane = np.array([passing[-1] for passing in self._passing])
+        free: Mask = (self._taken[:, objects] != every_lane[:, None]).any(axis=0)
+        return free
+
+    def play(self, pairs: Overlaps) -> tuple[Overlaps, Bits]:
+        """Let each detection choose in every lane. Pairs come by detection, best object first."""
+        if self._taken.any():
+            passed = self._thresholds.searchsorted(pairs.iou, "right")
+            words = zip(self._passing, self._taken, strict=True)
+            open_lanes = [
+                passing.take(passed) & ~taken.take(pairs.truth) for passing, taken in words
+            ]
+            pairs = pairs.take(np.flatnonzero(np.any(open_lanes, axis=0)))
+
+        # A detection prefers any counted object to an ignored one, and which is which depends on
+        # the lane. So one with a choice goes through its objects twice: for counted ones, then all.
+        starts = run_starts(pairs.detection)
+        has_choice = ~starts | np.append(~starts[1:], False)[: len(starts)]
+        rows = np.concatenate([np.arange(len(starts)), np.flatnonzero(has_choice)])
+        order = stable_order(pairs.detection[rows])
+        counted_only = (order < len(starts)) & has_choice[rows[order]]
+        pairs = pairs.take(rows[order])
+
+        passed, won = self._thresholds.searchsorted(pairs.iou, "right"), []
+        for passing, counting, taken in zip(
+            self._passing, self._counting, self._taken, strict=True
+        ):
+            passes = passing.take(passed)
+            passes[counted_only] &= counting.take(pairs.truth[counted_only])
+            won.append(_take_in_turn(pairs, passes, taken, self._absorbing))
+        return pairs, np.array(won)
+
+
+def _take_in_turn(pairs: Overlaps, passes: Bits, taken: Bits, absorbing: Mask) -> Bits:
+    """Greedy matching: in order, each pair wins the lanes in which both its boxes are still free.
+
+    A pair depends only on the pair before it with the same detection and the one before it with
+    the same object. Each round plays all pairs that no longer wait for either, so the number of
+    rounds is the length of the longest chain of rivals, not of the data.
+    """
+    truth, detection, nobody = pairs.truth, pairs.detection, len(passes)
+    after_detection, after_object = np.full((2, nobody), nobody)
+    follows = np.flatnonzero(~run_starts(detection))
+    after_detection[follows - 1] = follows
+    waiting = np.zeros(nobody + 1, np.int64)
+    waiting[follows] = 1
+    by_object = stable_order(truth)
+    follows = np.flatnonzero(~run_starts(truth[by_object]) & ~absorbing[truth[by_object]])
+    after_object[by_object[follows - 1]] = by_object[follows]
+    waiting[by_object[follows]] += 1
+    waiting[nobody] = -1
+
+    won = np.zeros_like(passes)
+    matched = np.zeros(detection.max(initial=0) + 1, np.uint64)
+    ready = np.flatnonzero(waiting == 0)
+    while len(ready):
+        its_object, its_detection = truth[ready], detection[ready]
+        won[ready] = wins = passes[ready] & ~(taken[its_object] | matched[its_detection])
+        taken[its_object] |= wins * ~absorbing[its_object]
+        matched[its_detection] |= wins
+        freed = []
+        for after in (after_detection[ready], after_object[ready]):
+            waiting[after] -= 1
+            freed.append(after[waiting[after] == 0])
+        ready = np.concatenate(freed)
+    return won

@@ -1,0 +1,1 @@
+"""Box layouts and overlaps, on bare arrays."""

@@ -1,0 +1,138 @@
+"""The options of each public function."""
+
+import os
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal, TypedDict, get_args
+
+from evalkit._support.keywords import (
+    COUNT,
+    FLAG,
+    FRACTION,
+    NAMES,
+    NUMBER,
+    PATH,
+    RENAMINGS,
+    TEXT,
+    Option,
+    instance_of,
+    one_of,
+)
+from evalkit.options.inputs import (
+    CLASS_NAMES,
+    DATA,
+    FORMAT,
+    InputOptions,
+    Layout,
+    Names,
+    OriginOption,
+    PathLike,
+)
+from evalkit.options.rules import RuleOptions
+
+GROUPS = PATH._replace(
+    wanted="a CSV file, 'folders', or groups by image",
+    accept=instance_of(str, os.PathLike, Mapping),
+    metavar="CSV|folders",
+)
+
+
+class ScoreOptions(RuleOptions, InputOptions, total=False):
+    pass
+
+
+class EvaluatorOptions(RuleOptions, total=False):
+    names: Annotated[Names | None, Option(CLASS_NAMES)]
+    layout: Annotated[Layout, Option(one_of(*get_args(Layout)), default="xyxy")]
+
+
+class CrosscheckOptions(ScoreOptions, total=False):
+    sample: Annotated[int | None, Option(COUNT)]
+    seed: Annotated[int, Option(COUNT, default=0)]
+
+
+class CompareOptions(ScoreOptions, total=False):
+    confidence: Annotated[
+        float | None, Option(NUMBER, "Count at this threshold; by default, the best-F1 one.")
+    ]
+    resamples: Annotated[
+        int | None, Option(COUNT, "For the intervals; by default 1,000, or 200 on large data.")
+    ]
+    seed: Annotated[int, Option(COUNT, "Of the resampling; by default 0.", 0)]
+
+
+class GroupOptions(CompareOptions, total=False):
+    groups: Annotated[
+        PathLike | Mapping[str, str] | None, Option(GROUPS, "Also score groups of images.")
+    ]
+
+
+class AnalyzeOptions(GroupOptions, total=False):
+    precision: Annotated[
+        float | None, Option(FRACTION, "Find the threshold that reaches this precision.")
+    ]
+    recall: Annotated[
+        float | None, Option(FRACTION, "Find the threshold that reaches this recall.")
+    ]
+
+
+class PageOptions(TypedDict, total=False):
+    title: Annotated[str | None, Option(TEXT, "The page's title.")]
+    logo: Annotated[PathLike | None, Option(PATH, "A picture for the page's head.")]
+    templates: Annotated[
+        PathLike | None, Option(PATH, "Templates that replace the built-in ones.", metavar="DIR")
+    ]
+
+
+class ReportOptions(PageOptions, GroupOptions, total=False):
+    crosscheck: Annotated[
+        Literal["auto", "full", "off"],
+        Option(
+            one_of("auto", "full", "off"),
+            "How much to check against pycocotools; auto samples large data.",
+            "auto",
+        ),
+    ]
+    target_map: Annotated[
+        float | None,
+        Option(FRACTION, "The mAP to pass; exit 1 below it.", flags="--target-map --fail-under"),
+    ]
+    target_precision: Annotated[
+        float | None, Option(FRACTION, "The share of alerts that must be right.")
+    ]
+    target_recall: Annotated[
+        float | None, Option(FRACTION, "The share of objects that must be found.")
+    ]
+    photos: Annotated[
+        bool,
+        Option(FLAG, "Whether to embed pictures; by default, yes.", True, "--photos/--no-photos"),
+    ]
+
+
+class WriteOptions(OriginOption, total=False):
+    overwrite: Annotated[bool, Option(FLAG, "Replace the labels at DST. Other files stay.", False)]
+    pictures: Annotated[
+        Literal["copy", "link"] | None,
+        Option(one_of("copy", "link"), "Put the pictures in DST too."),
+    ]
+    strict: Annotated[bool, Option(FLAG, "Refuse to lose anything.", False)]
+    verify: Annotated[bool, Option(FLAG, "Read the output back and compare it.", False)]
+
+
+class ConvertOptions(WriteOptions, InputOptions, total=False):
+    source_format: Annotated[
+        str | None, Option(FORMAT, "The source's format, if not recognised.", flags="--from")
+    ]
+    rename: Annotated[
+        Mapping[str, str] | None,
+        Option(RENAMINGS, "Rename a class. Classes given one name are merged."),
+    ]
+    drop: Annotated[Collection[str], Option(NAMES, "Leave out a class and its boxes.", ())]
+    val_fraction: Annotated[
+        float | None, Option(FRACTION, "Make a train/val split with this share in val.")
+    ]
+    seed: Annotated[int, Option(COUNT, "Of that split; by default 0.", 0)]
+    whole_pixels: Annotated[bool, Option(FLAG, "Round corners to whole pixels.", False, "--round")]
+    ids_from: Annotated[
+        Any,
+        Option(DATA, "Write detections with this ground truth's images and classes.", metavar="GT"),
+    ]

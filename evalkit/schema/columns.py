@@ -1,0 +1,114 @@
+"""Optional columns, whose values need not be parsed until someone asks for them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from evalkit._support.arrays import Ints, Mask, totals_before
+
+# Gives the values with these numbers.
+Supplier: TypeAlias = Callable[[Ints], list[Any]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Column:
+    """A value for each row, or None. Choosing and joining rows touches no value.
+
+    A value may be `msgspec.Raw`, JSON that a writer can pass on as it is.
+    """
+
+    numbers: Ints  # (N,) of each row's value, counting through the suppliers; -1 for none
+    suppliers: tuple[Supplier, ...] = ()
+    counts: tuple[int, ...] = ()  # of each supplier's values
+
+    @classmethod
+    def deferred(cls, supplier: Supplier, present: Mask) -> Self:
+        numbers = np.arange(len(present), dtype=np.int32)
+        numbers[~present] = -1
+        return cls(numbers, (supplier,), (len(present),))
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> Self:
+        present = np.array([value is not None for value in values], bool)
+        return cls.deferred(partial(picked, values), present)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Column | int"]) -> Self:
+        """A number stands for that many rows without a value."""
+        numbers, suppliers, counts, first = [], list[Supplier](), list[int](), 0
+        for part in parts:
+            if isinstance(part, int):
+                numbers.append(np.full(part, -1, np.int32))
+                continue
+            numbers.append(np.where(part.present, part.numbers + first, -1))
+            suppliers += part.suppliers
+            counts += part.counts
+            first += sum(part.counts)
+        return cls(np.concatenate(numbers), tuple(suppliers), tuple(counts))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column.of, (self.values(),)
+
+    @property
+    def present(self) -> Mask:
+        return self.numbers >= 0
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.numbers.take(rows), self.suppliers, self.counts)
+
+    def mapped(self, change: Callable[[Any], Any]) -> Self:
+        """Each value is changed when it is asked for."""
+        suppliers = tuple(partial(_changed, supplier, change) for supplier in self.suppliers)
+        return type(self)(self.numbers, suppliers, self.counts)
+
+    def unparsed(self) -> list[Any]:
+        values: list[Any] = [None] * len(self)
+        first = totals_before(np.array(self.counts, np.int64))
+        owner = first.searchsorted(self.numbers, "right") - 1
+        for at in np.unique(owner[self.present]).tolist():
+            rows = np.flatnonzero(owner == at)
+            supplied: list[Any] = self.suppliers[at](self.numbers[rows] - first[at])
+            if len(rows) == len(self):
+                return supplied
+            for row, value in zip(rows.tolist(), supplied, strict=True):
+                values[row] = value
+        return values
+
+    def values(self) -> list[Any]:
+        """As JSON has them: dicts, lists, text, numbers and None."""
+        import msgspec
+
+        values: list[Any] = msgspec.json.decode(msgspec.json.encode(self.unparsed()))
+        return values
+
+
+def picked(values: Sequence[Any], numbers: Ints) -> list[Any]:
+    return [values[number] for number in numbers.tolist()]
+
+
+def _changed(supplier: Supplier, change: Callable[[Any], Any], numbers: Ints) -> list[Any]:
+    return list(map(change, supplier(numbers)))
+
+
+def taken(columns: Mapping[str, Column], rows: Ints) -> dict[str, Column]:
+    return {name: column.take(rows) for name, column in columns.items()}
+
+
+def stacked(tables: Iterable[tuple[Mapping[str, Column], int]]) -> dict[str, Column]:
+    """Join several tables' optional columns. Each table comes with its number of rows."""
+    parts = list(tables)
+    names = dict.fromkeys(name for columns, _ in parts for name in columns)
+    return {
+        name: Column.joined([columns.get(name, count) for columns, count in parts])
+        for name in names
+    }
+
+
+def values_in(columns: Mapping[str, Column], name: str, rows: int) -> list[Any]:
+    return columns[name].values() if name in columns else [None] * rows

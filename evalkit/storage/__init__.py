@@ -1,0 +1,1 @@
+"""Where bytes come from and go to: folders, archives, pipes, pictures, and safe writing."""
