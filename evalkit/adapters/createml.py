@@ -7,7 +7,7 @@ import msgspec
 from evalkit.adapters.collector import Collector, attributes
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Output, rows_by_image
-from evalkit.adapters.parsing.json_files import Extensible, json_text, read_json
+from evalkit.adapters.parsing.json_files import Extensible, json_bytes, read_json
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
 from evalkit.schema.dataset import Dataset
@@ -71,7 +71,7 @@ def write_createml(dataset: Dataset, output: Output) -> None:
             output.file_names(dataset.images), rows_by_image(dataset, "cxcywh"), strict=True
         )
     ]
-    output.write(json_text(pages))
+    output.write(json_bytes(pages))
 
 
 FORMATS = [

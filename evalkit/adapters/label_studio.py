@@ -9,7 +9,7 @@ import msgspec
 from evalkit.adapters.collector import SHAPES_LEFT_OUT, Collector, attributes, turned
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Output, rows_by_image, size_of
-from evalkit.adapters.parsing.json_files import json_text, read_json
+from evalkit.adapters.parsing.json_files import json_bytes, read_json
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
 from evalkit.schema.dataset import Dataset
@@ -194,7 +194,7 @@ def write_label_studio(dataset: Dataset, output: Output) -> None:
             for at, row in enumerate(rows)
         ]
         tasks.append({"id": image + 1, "data": {"image": names[image]}, key: [{"result": result}]})
-    output.write(json_text(tasks))
+    output.write(json_bytes(tasks))
 
 
 def _percent(box: list[float]) -> list[float]:

@@ -14,7 +14,7 @@ from evalkit.adapters.collector import (
 )
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Output, extension, rows_by_image, size_of
-from evalkit.adapters.parsing.json_files import Extensible, json_text, read_json
+from evalkit.adapters.parsing.json_files import Extensible, json_bytes, read_json
 from evalkit.adapters.parsing.values import flag
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
@@ -145,7 +145,7 @@ def write_labelme(dataset: Dataset, output: Output) -> None:
             "imageHeight": height or None,
             "imageWidth": width or None,
         }
-        output.write(json_text(page), f"{split}{stem}.json")
+        output.write(json_bytes(page), f"{split}{stem}.json")
         output.pictures[split + name] = image
 
 

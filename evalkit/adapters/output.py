@@ -54,13 +54,13 @@ class Output:
     stems: dict[int, str] = field(default_factory=dict)  # by image row, where files are named so
     _folders: set[str] = field(default_factory=set)
 
-    def write(self, content: str | Iterable[str], name: str = "") -> None:
+    def write(self, content: str | bytes | Iterable[str | bytes], name: str = "") -> None:
         """Write UTF-8 text: the whole output, or the file `name` in the output folder."""
         with open(
-            self.place_for(name), "xb", buffering=0 if isinstance(content, str) else -1
+            self.place_for(name), "xb", buffering=0 if isinstance(content, str | bytes) else -1
         ) as file:
-            for piece in [content] if isinstance(content, str) else content:
-                data = piece.encode()
+            for piece in [content] if isinstance(content, str | bytes) else content:
+                data = piece.encode() if isinstance(piece, str) else piece
                 while data:  # an unbuffered write may stop short
                     data = data[file.write(data) :]
         self.written.append(name)
@@ -81,30 +81,15 @@ class Output:
 
     def file_stems(self, images: Images, rows: list[int], *, flat: bool = False) -> list[str]:
         """A safe, distinct stem for each image. Folders stay, or if `flat` only where needed."""
-        splits = images.splits_of_each()
         paths = [_safe_path(images.stems[row]) for row in rows]
         stems = list(map(base_of, paths)) if flat else paths
-        in_split = [
-            "_".join([*map(safe_name, splits[row][:1]), path])
-            for row, path in zip(rows, paths, strict=True)
-        ]
-        for longer in (paths, in_split):
-            seen = Counter(map(_as_file_systems_see, stems))
-            if len(seen) < len(stems):
-                pairs = zip(stems, longer, strict=True)
-                stems = [b if seen[_as_file_systems_see(a)] > 1 else a for a, b in pairs]
-        taken: set[str] = set()
-        copies: Counter[str] = Counter()
-        for row, wanted in zip(rows, stems, strict=True):
-            stem = wanted
-            while _as_file_systems_see(stem) in taken:
-                copies[wanted] += 1
-                stem = f"{wanted}-{copies[wanted] + 1}"
-            taken.add(_as_file_systems_see(stem))
-            self.stems[row] = stem
+        if len(set(map(_as_file_systems_see, stems))) < len(stems):
+            splits = images.splits_of_each()
+            stems = _told_apart(stems, paths, [splits[row] for row in rows])
+        self.stems.update(zip(rows, stems, strict=True))
         changed = [row for row in rows if base_of(self.stems[row]) != base_of(images.stems[row])]
         self.notices += RENAMED.counted(len(changed), images.examples(changed))
-        return [self.stems[row] for row in rows]
+        return stems
 
     def file_names(self, images: Images) -> list[str]:
         """Distinct names, for a format that holds them in one file and has no ids."""
@@ -184,7 +169,27 @@ def safe_name(name: str) -> str:
     return f"_{name}" if not name or _DEVICE.match(name) else name
 
 
+def _told_apart(stems: list[str], paths: list[str], splits: list[tuple[str, ...]]) -> list[str]:
+    """Stems that collide get their folders, then their split, and at last a number."""
+    in_split = ["_".join([*map(safe_name, s[:1]), p]) for s, p in zip(splits, paths, strict=True)]
+    for longer in (paths, in_split):
+        seen = Counter(map(_as_file_systems_see, stems))
+        pairs = zip(stems, longer, strict=True)
+        stems = [long if seen[_as_file_systems_see(short)] > 1 else short for short, long in pairs]
+    taken, copies, distinct = set[str](), Counter[str](), []
+    for wanted in stems:
+        stem = wanted
+        while _as_file_systems_see(stem) in taken:
+            copies[wanted] += 1
+            stem = f"{wanted}-{copies[wanted] + 1}"
+        taken.add(_as_file_systems_see(stem))
+        distinct.append(stem)
+    return distinct
+
+
 def _safe_path(stem: str) -> str:
+    if "/" not in stem:
+        return safe_name(stem)
     *folders, base = stem.split("/")
     if is_foreign_path(stem) or ".." in folders:
         folders = []

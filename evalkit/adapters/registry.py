@@ -1,6 +1,9 @@
 """The known formats, and telling which one a file or folder is in."""
 
+import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -50,6 +53,8 @@ def _built_in() -> list[Format]:
 def _load() -> None:
     for format in _built_in():
         register(format)
+    if not _may_have_plugins():
+        return
 
     from importlib.metadata import entry_points
 
@@ -63,6 +68,19 @@ def _load() -> None:
                     register(format)
         except (Exception, SystemExit) as error:
             _broken[entry.name] = f"{type(error).__name__}: {error}"
+
+
+def _may_have_plugins() -> bool:
+    """Importing importlib.metadata takes a tenth of a small job, and few users have a plugin."""
+    for folder in (str(entry) or "." for entry in sys.path):
+        if os.path.isfile(folder):  # an archive of packages
+            return True
+        for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():
+            if name.lower().endswith((".dist-info", "egg-info")):
+                with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb") as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        return True
+    return False
 
 
 def formats() -> tuple[Format, ...]:

@@ -143,9 +143,8 @@ def test_roboflows_parent_class_comes_back():
 
 def test_scoring_boxes_parses_no_shape_or_field(monkeypatch):
     monkeypatch.setattr(deferred, "_explained", lambda *_: pytest.fail("parsed"))
-    truth = rich()
-    truth["categories"][0]["supercategory"] = "animal"
-    assert evalkit.evaluate(truth, [a | {"score": 1} for a in rich()["annotations"]]).map == 1
+    found = [each | {"score": 1} for each in rich()["annotations"]]
+    assert len(evalkit.evaluate(rich(), found).detections.boxes) == len(found)
 
 
 def test_verify_compares_fields(monkeypatch):

@@ -6,6 +6,10 @@ from support import DEMO, coco, put, refusal
 
 import evalkit
 
+BOX, OTHER = (10, 20, 30, 40), (100, 20, 30, 40)
+TRUTH = [("a", "cat", BOX), ("b", "dog", BOX)]
+YOLO_BOX = "0.125 0.4 0.15 0.4"
+
 
 def demo_rows():
     return json.loads((DEMO / "baseline.json").read_text())

@@ -48,15 +48,16 @@ def record_columns(file: File, parts: Sequence[Records]) -> dict[str, Column]:
         return b"".join((b"[", file.read(*spans[run]), b"]"))
 
     columns = {}
-    for name, decode in (("mask", _masks), ("keypoints", _keypoints), ("fields", _fields)):
+    for name, decode in {
+        "id": _ids,
+        "mask": _masks,
+        "keypoints": _keypoints,
+        "fields": _fields,
+    }.items():
         if any(1 in run.get(name, b"") for run in runs):
             flags = b"".join(run.get(name, bytes(n)) for run, n in zip(runs, counts, strict=True))
             supplier = Runs(records_of, first, partial(_explained, file.path, decode))
             columns[name] = Column.deferred(supplier, np.frombuffer(flags, bool))
-    if any("id" in run for run in runs):
-        ids = [run.get("id", b"") for run in runs]
-        present = np.repeat(list(map(bool, ids)), counts)
-        columns["id"] = Column.deferred(Runs(ids.__getitem__, first, msgspec.json.decode), present)
     return columns
 
 
@@ -75,8 +76,13 @@ def _explained(path: str, decode: Callable[[bytes], list[Any]], data: bytes) -> 
 
 
 class _Shapes(msgspec.Struct, gc=False):
+    id: Any = None
     segmentation: msgspec.Raw = msgspec.Raw(b"null")
     keypoints: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def _ids(data: bytes) -> list[Any]:
+    return [row.id for row in msgspec.json.decode(data, type=list[_Shapes])]
 
 
 def _masks(data: bytes) -> list[Any]:

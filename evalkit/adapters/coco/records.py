@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
 from math import nan
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
@@ -49,7 +49,6 @@ class Label(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     iscrowd: bool = False
     segmentation: msgspec.Raw = _ABSENT
     id: Any = None
-    ignore: Literal[0] | None = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -156,10 +155,8 @@ class Decoder:
         if "area" in fields:
             run["area"] = struct.pack(floats, *[row.area for row in rows])
             run["crowd"] = bytes([row.iscrowd for row in rows])
-            run["id"] = msgspec.json.encode([row.id for row in rows])
+            run["id"] = b"\1" * len(rows)
             run["mask"] = bytes([len(row.segmentation) > EMPTY_BYTES for row in rows])
-        if "ignore" in fields:
-            run["fields"] = bytes([row.ignore is not None for row in rows])
         if "difficult" in fields:
             run["difficult"] = bytes([row.difficult for row in rows])
             run["keypoints"] = bytes([len(row.keypoints) > EMPTY_BYTES for row in rows])

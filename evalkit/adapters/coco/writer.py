@@ -10,7 +10,7 @@ import numpy as np
 
 from evalkit._support.arrays import renumbering
 from evalkit.adapters.output import Output, extension, partition, size_of, tidy_numbers
-from evalkit.adapters.parsing.json_files import json_text
+from evalkit.adapters.parsing.json_files import json_bytes
 from evalkit.schema.boxes import SHAPES, Boxes
 from evalkit.schema.columns import picked, values_in
 from evalkit.schema.dataset import Dataset
@@ -19,7 +19,7 @@ from evalkit.schema.images import Images
 from evalkit.schema.naming import Id
 from evalkit.schema.notices import Notice
 
-RECORDS_PER_BLOCK = 1 << 14
+RECORDS_PER_BLOCK = 1 << 11
 NO_SIZE = Notice(
     "no-size", "Images written without a size", "Give the folder of pictures with --images"
 )
@@ -74,7 +74,7 @@ def _usable(ids: Sequence[Id] | None) -> bool:
     return ids is not None and len(set(ids)) == len(ids) and len(set(map(type, ids))) < 2
 
 
-def _document(dataset: Dataset, names: list[str], output: Output) -> Iterator[str]:
+def _document(dataset: Dataset, names: list[str], output: Output) -> Iterator[bytes]:
     images, classes = dataset.images, dataset.classes
     image_ids: Sequence[Id] = images.ids or ()
     if not _usable(images.ids):
@@ -89,9 +89,9 @@ def _document(dataset: Dataset, names: list[str], output: Output) -> Iterator[st
         "images": _images(dataset.images, image_ids, names),
         "categories": _categories(dataset),
     }
-    yield json_text(head)[:-1] + ',"annotations":'
+    yield json_bytes(head)[:-1] + b',"annotations":'
     yield from _records(dataset, image_ids, output, results=False)
-    yield "}\n"
+    yield b"}\n"
 
 
 def _images(images: Images, ids: Sequence[Id], names: list[str]) -> list[dict[str, Any]]:
@@ -143,9 +143,9 @@ def _annotation_ids(boxes: Boxes, output: Output) -> list[Any]:
 
 def _records(
     dataset: Dataset, image_ids: Sequence[Id], output: Output, *, results: bool
-) -> Iterator[str]:
+) -> Iterator[bytes]:
     ids = None if results else _annotation_ids(dataset.boxes, output)
-    yield "["
+    yield b"["
     for start in range(0, len(dataset.boxes), RECORDS_PER_BLOCK):
         stop = min(start + RECORDS_PER_BLOCK, len(dataset.boxes))
         boxes = dataset.boxes.take(np.arange(start, stop))
@@ -172,8 +172,9 @@ def _records(
         records: list[Any] = list(map(Record, *columns, difficult, keypoints))
         for row in np.flatnonzero(boxes.having("fields")).tolist():
             records[row] = _with_fields(records[row], fields[row])
-        yield ("," if start else "") + json_text(records)[1:-1]
-    yield "]"
+        yield b"," if start else b""
+        yield json_bytes(records)[1:-1]
+    yield b"]"
 
 
 def _stored(boxes: Boxes, extra: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """Typed JSON, with errors that give the place."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import cache
@@ -102,11 +103,9 @@ def _field_shapes(struct: Any) -> dict[str, Any]:
     return {each.encode_name: each.type for each in msgspec.structs.fields(struct)}
 
 
-def json_text(value: object) -> str:
+def json_bytes(value: object) -> bytes:
     """Compact JSON in ASCII, since pycocotools opens files in the locale's encoding."""
-    import json
-
-    text = msgspec.json.encode(value).decode()
-    return (
-        text if text.isascii() else re.sub(r"[^\0-\x7f]+", lambda s: json.dumps(s[0])[1:-1], text)
-    )
+    data = msgspec.json.encode(value)
+    if data.isascii():
+        return data
+    return re.sub(r"[^\0-\x7f]+", lambda found: json.dumps(found[0])[1:-1], data.decode()).encode()

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, TypeAlias
 
 from evalkit.errors import InputError
@@ -63,5 +63,6 @@ def read_xml(file: File, encoding: str | None) -> Element:
     return root
 
 
+@lru_cache(4096)  # class names come again and again
 def escaped(text: str) -> str:
     return text.translate(_ESCAPES)

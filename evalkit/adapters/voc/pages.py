@@ -64,7 +64,7 @@ def _page(root: Element, path: str) -> Page:
                 filename = (element.text or "").strip()
             elif tag == "size":
                 size = _size(_children(element))
-            elif tag != "source" and element.find(".//bndbox") is not None:
+            elif tag != "source" and len(element) and element.find(".//bndbox") is not None:
                 raise ValueError(f"a box lies in <{tag}>; put each in an <object> of <annotation>")
             elif tag not in _BOOKKEEPING:
                 others[tag] = _content(element)
@@ -86,7 +86,7 @@ def _object(parts: dict[Any, Element], line: int) -> Object:
         raise ValueError("an <object> has no <name>; give it its class")
     if "bndbox" in parts:
         sides = {side.tag.lower(): side.text for side in parts["bndbox"]}  # type: ignore[union-attr]
-        corners = [number(sides.get(corner), corner) for corner in CORNERS]
+        corners = list(map(number, map(sides.get, CORNERS), CORNERS))
     elif "polygon" in parts:
         xs, ys = (
             [number(e.text, axis) for e in parts["polygon"].iter() if str(e.tag).startswith(axis)]
@@ -115,11 +115,10 @@ def _object(parts: dict[Any, Element], line: int) -> Object:
 
 
 def _attributes(parts: dict[Any, Element]) -> dict[str, Any] | None:
-    found = {
-        tag: _content(element)
-        for tag, element in parts.items()
-        if tag not in _READ_FROM_OBJECTS and (element.text not in _USUAL or len(element))
-    }
+    found = {}
+    for tag, element in parts.items():
+        if tag not in _READ_FROM_OBJECTS and (element.text not in _USUAL or len(element)):
+            found[tag] = _content(element)
     if isinstance(found.get("attributes"), dict):
         found |= found.pop("attributes")
     return found or None
