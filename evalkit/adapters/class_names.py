@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evalkit.adapters.known_names import KNOWN_NAMES
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.parsing.sheets import read_rows
 from evalkit.adapters.source import Source
@@ -32,6 +33,19 @@ class ClassList(NamedTuple):
     names: tuple[str, ...]
     codes: Mapping[str, str] = {}  # names by code, where it is a CSV of them
     files: tuple[str, ...] = ()
+    ids: tuple[int, ...] | None = None  # of the names, where they are stated
+
+    @property
+    def by_id(self) -> dict[int, str]:
+        return dict(zip(self.ids or range(len(self.names)), self.names, strict=True))
+
+    @property
+    def by_number(self) -> tuple[str, ...]:
+        """Each name at the place of its id. A number that has none stands for itself."""
+        if self.ids is None:
+            return self.names
+        name_of = self.by_id
+        return tuple(name_of.get(id_, str(id_)) for id_ in range(max(self.ids, default=-1) + 1))
 
 
 def read_yaml(file: File, encoding: str | None) -> Any:
@@ -39,6 +53,8 @@ def read_yaml(file: File, encoding: str | None) -> Any:
     import yaml
 
     path, text = file.path, text_of(file, encoding)
+    if suffix_of(path) == "json":  # JSON may be indented with tabs, which YAML forbids
+        text = text.replace("\t", " ")
     try:
         return yaml.load(text, yaml.BaseLoader)
     except RecursionError:
@@ -71,37 +87,58 @@ def names_in(listed: object, place: str) -> tuple[str, ...]:
 
 def class_list(names: Names, encoding: str | None) -> ClassList:
     if not isinstance(names, str | os.PathLike):
-        return ClassList(names_in(names if isinstance(names, Mapping) else list(names), "names"))
+        return _listed(names if isinstance(names, Mapping) else list(names), "names")
+    if names in KNOWN_NAMES and not os.path.isfile(names):
+        return _listed(KNOWN_NAMES[str(names)], "names")
     file = open_file(names, SETTINGS_FILE_LIMIT)
-    codes = read_class_codes(file, encoding) if suffix_of(file.path) == "csv" else {}
-    listed = tuple(codes.values()) or read_names(file, encoding)
-    return ClassList(listed, codes, (os.path.abspath(names),))
+    if suffix_of(file.path) == "csv":
+        codes = read_class_codes(file, encoding)
+        listed = ClassList(tuple(codes.values()), codes)
+    else:
+        listed = _listed(_stated_in(file, encoding), file.path)
+    return listed._replace(files=(os.path.abspath(names),))
+
+
+def _listed(stated: object, place: str) -> ClassList:
+    if not isinstance(stated, Mapping):
+        return ClassList(names_in(stated, place))
+    if not all(str(id_).isdecimal() and int(id_) < MOST_CLASSES for id_ in stated):
+        raise InputError(
+            f"{place}: names must be a list, or map each number from 0 to {MOST_CLASSES - 1:,} to "
+            "its name, as id2label does"
+        )
+    by_id = dict(sorted((int(id_), name) for id_, name in stated.items()))
+    return ClassList(names_in(list(by_id.values()), place), ids=tuple(by_id))
 
 
 def read_names(file: File, encoding: str | None) -> tuple[str, ...]:
-    """Names from a YAML or JSON file, or a text file with one to a line."""
+    return names_in(_stated_in(file, encoding), file.path)
+
+
+def _stated_in(file: File, encoding: str | None) -> Any:
+    """The names of a YAML or JSON file, or of a text file with one to a line."""
     path, text = file.path, text_of(file, encoding).strip()
     # A pipe has no extension to go by.
     if suffix_of(path) in ("yaml", "yml", "json") or re.search(r'(?m)^names:|\A[\[{]\s*"', text):
-        return names_in(_names_of(read_yaml(file, encoding)), path)
+        return _names_of(read_yaml(file, encoding))
     lines = re.split(r"\r\n?|\n", text)
     if lines == [""]:
         raise InputError(f"{path}: no class names; write one to a line")
     if any(re.search(r"\{\s*$|:.*::", line) for line in lines):
         raise InputError(f"{path}: a label map, not a list of names; write one name to a line")
     numbered = [re.fullmatch(rf"\s*{at}[\s:]+(\D.*)", line) for at, line in enumerate(lines)]
-    return names_in([found[1] for found in numbered if found] if all(numbered) else lines, path)
+    return [found[1] for found in numbered if found] if all(numbered) else lines
 
 
 def _names_of(document: Any) -> Any:
-    """From a data.yaml, from COCO-style categories, or the document itself."""
+    """From a data.yaml, a Hugging Face config, COCO-style categories, or the document itself."""
     if not isinstance(document, dict):
         return document
     categories = document.get("categories")
     if isinstance(categories, list) and all(isinstance(each, dict) for each in categories):
         categories.sort(key=lambda each: id_order(canonical_id(str(each.get("id")))))
         return [each.get("name") for each in categories]
-    return document.get("names", document)
+    return document.get("id2label") or document.get("names", document)
 
 
 def read_class_codes(file: File, encoding: str | None) -> dict[str, str]:
@@ -125,7 +162,7 @@ def with_names(dataset: Loaded, source: Source) -> Loaded:
     """
     classes, inputs, offered = dataset.classes, source.inputs, dataset.reading.offered
     offset = None if dataset.reading.shifted else inputs.class_offset
-    given = inputs.class_list and inputs.class_list.names
+    given = inputs.class_list and inputs.class_list.by_number
     if inputs.class_list:
         dataset = dataset.noting(files=dataset.reading.files + inputs.class_list.files)
     if classes.named:
@@ -143,13 +180,17 @@ def with_names(dataset: Loaded, source: Source) -> Loaded:
     names = offered or given
     classes = replace(Classes.bare(ids, "id"), numbering=classes.numbering, extras=classes.extras)
     dataset = replace(dataset, classes=classes).noting(
-        offered=names, shifted=dataset.reading.shifted or offset is not None
+        offered=names,
+        numbered=dataset.reading.numbered or bool(not offered and given and inputs.class_list.ids),
+        shifted=dataset.reading.shifted or offset is not None,
     )
     if classes.numbering != "index" or (names is None and not offset):
         return dataset
     is_named = names is not None
     names = names or tuple(map(str, range(min(len(ids) + (offset or 0), MOST_CLASSES))))
 
+    if inputs.unknown_classes == "count":
+        names += tuple(map(str, range(len(names), min(len(ids) + (offset or 0), MOST_CLASSES))))
     rows = np.array([id_ if id_ in range(len(names)) else -1 for id_ in ids], np.int64)
     unknown = rows[dataset.boxes.label] < 0
     if inputs.unknown_classes == "error":

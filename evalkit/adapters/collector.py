@@ -16,7 +16,7 @@ from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import Column
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import holds_something
+from evalkit.schema.fields import NEVER_LABELLED, REGIONS, holds_something
 from evalkit.schema.images import Images
 from evalkit.schema.naming import canonical_id, id_order, stem_of
 from evalkit.schema.notices import MOST_EXAMPLES, Notice
@@ -49,6 +49,10 @@ class Collector:
         self._left_out: set[Notice] = set()
         self._box_fields: dict[int, dict[str, Any]] = {}
         self._image_fields: dict[int, dict[str, Any]] = {}
+        self.never_labelled: set[int] = set()  # images that the source lists but says nothing of
+        self.regions: dict[
+            int, list[list[float]]
+        ] = {}  # by image, as xywh; nothing in them is labelled
         self._folders_near = cache(partial(folders_near, source.store, siblings=source.is_folder))
 
     def image(
@@ -150,7 +154,7 @@ class Collector:
             crowd=crowd,
             difficult=difficult,
             line=line,
-            extras=_fields_column(self._box_fields, len(table)),
+            extras=_sparse("fields", self._box_fields, len(table)),
         )
         # Alphabetical, so that ids do not depend on which box happens to come first.
         order = (
@@ -160,7 +164,9 @@ class Collector:
         )
         boxes = boxes.moved(labels=np.argsort([self._classes[name] for name in order]))
         names, stems, homes, sizes = list(zip(*self._images, strict=True)) or [()] * 4
-        extras = _fields_column(self._image_fields, len(names))
+        extras = _sparse("fields", self._image_fields, len(names))
+        extras |= _sparse(REGIONS, self.regions, len(names))
+        extras |= _sparse(NEVER_LABELLED, dict.fromkeys(self.never_labelled, True), len(names))
         images = Images.of(
             names, sizes, stems=stems, splits=self.splits, homes=homes, extras=extras
         )
@@ -172,8 +178,8 @@ class Collector:
         return Dataset(images, Classes.listed(order, ordered=False), boxes, unit, tuple(notices))
 
 
-def _fields_column(by_row: dict[int, dict[str, Any]], rows: int) -> dict[str, Column]:
-    return {"fields": Column.of(list(map(by_row.get, range(rows))))} if by_row else {}
+def _sparse(name: str, by_row: Mapping[int, Any], rows: int) -> dict[str, Column]:
+    return {name: Column.of(list(map(by_row.get, range(rows))))} if by_row else {}
 
 
 def attributes(values: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -189,7 +195,7 @@ def corners_around(points: Sequence[Sequence[float]]) -> tuple[float, ...]:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def turned(
+def rotated(
     corners: Sequence[float], degrees: float, pivot: tuple[float, float]
 ) -> list[tuple[float, float]]:
     """A box's four corners after a clockwise turn on the screen."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalkit.adapters.collector import SHAPES_LEFT_OUT, Collector, attributes, turned
+from evalkit.adapters.collector import SHAPES_LEFT_OUT, Collector, attributes, rotated
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Output, rows_by_image, size_of
 from evalkit.adapters.parsing.values import flag, number
@@ -68,7 +68,7 @@ def _corners(shape: Element, image: int, collector: Collector) -> Sequence[float
     if shape.tag == "box":
         corners = left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
         centre = (left + right) / 2, (top + bottom) / 2
-        return collector.extent(image, turned(corners, rotation, centre)) if rotation else corners
+        return collector.extent(image, rotated(corners, rotation, centre)) if rotation else corners
     if shape.tag == "polygon":
         points = [point.split(",") for point in shape.get("points", "").split(";")]
         return collector.extent(image, [[number(v, "a point") for v in point] for point in points])
@@ -77,7 +77,7 @@ def _corners(shape: Element, image: int, collector: Collector) -> Sequence[float
         return collector.extent(image, [(left, top), (left + width, top + height)])
     if shape.tag == "ellipse":
         x, y, rx, ry = numbers("cx", "cy", "rx", "ry")
-        (_, _), (bx, by), (ax, ay), _ = turned((0, 0, rx, ry), rotation, (0, 0))
+        (_, _), (bx, by), (ax, ay), _ = rotated((0, 0, rx, ry), rotation, (0, 0))
         dx, dy = abs(complex(ax, bx)), abs(complex(ay, by))
         return collector.extent(image, [(x - dx, y - dy), (x + dx, y + dy)])
     return None

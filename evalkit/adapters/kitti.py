@@ -32,7 +32,9 @@ def _add(collector: Collector, image: int, words: list[str], line: int) -> None:
     if len(words) not in (15, 16):
         raise ValueError(f"{len(words)} columns; KITTI has 15, and a score as the 16th")
     if words[0] == "DontCare":
-        collector.count(DONT_CARE, image)
+        left, top, right, bottom = (number(word, "a corner") for word in words[4:8])
+        collector.regions.setdefault(image, []).append([left, top, right - left, bottom - top])
+        collector.leave_out(DONT_CARE, image)
         return
     values = [number(word, f"column {column}") for column, word in enumerate(words[1:], 2)]
     fields = None

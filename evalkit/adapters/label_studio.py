@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from evalkit.adapters.collector import SHAPES_LEFT_OUT, Collector, attributes, turned
+from evalkit.adapters.collector import SHAPES_LEFT_OUT, Collector, attributes, rotated
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Output, rows_by_image, size_of
 from evalkit.adapters.parsing.json_files import json_bytes, read_json
@@ -27,7 +27,12 @@ OTHER_SIDE = Notice(
 UNANNOTATED = Notice(
     "unannotated-tasks",
     "Tasks that were skipped or never annotated, taken as background",
-    "If they hold objects, filter them out of the export",
+    "If they hold objects, pass --only-images labelled",
+)
+AS_BACKGROUND = Notice(
+    "unannotated-as-background",
+    "Tasks never annotated, which read back as free of objects",
+    loss=True,
 )
 
 
@@ -112,6 +117,8 @@ def _read_task(
         collector.describe(image, attributes(others | {"meta": task.meta or None}))
     if not versions and not scored:
         collector.count(UNANNOTATED, image)
+        collector.leave_out(AS_BACKGROUND, image)
+        collector.never_labelled.add(image)
     if len(versions) > 1:
         collector.count(OTHER_VERSIONS, image, len(versions) - 1)
 
@@ -150,7 +157,7 @@ def _corners(
         raise ValueError("a rotated rectangle needs original_width and original_height")
     # The turn is in pixels, and a percent of the width is not a percent of the height.
     pixels = [side * scale for side, scale in zip(corners, size * 2, strict=True)]
-    points = turned(pixels, value.rotation, (pixels[0], pixels[1]))
+    points = rotated(pixels, value.rotation, (pixels[0], pixels[1]))
     return collector.extent(image, [(x / size[0], y / size[1]) for x, y in points])
 
 

@@ -1,10 +1,12 @@
 """A dataset together with what is true of its reading, and not of its data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from evalkit.geometry.layouts import from_xywh
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.naming import Id
 from evalkit.schema.notices import Notice
 from evalkit.storage.pictures import home_of
 
@@ -20,8 +22,13 @@ class Reading:
     inclusive: bool = False  # the devkit's +1 is already in the boxes' sides
     pose_shape: tuple[int, int] | None = None  # of YOLO rows; a model's predictions share it
     offered: tuple[str, ...] | None = None  # names for bare ids, until their origin is settled
+    numbered: bool = False  # those names came with their ids
     shifted: bool = False  # the user has stated the ids' offset, so it is not in doubt
     assumed: frozenset[str] = frozenset()  # the repairs that have been made
+    numbers: Mapping[str, Id] = field(default_factory=dict)  # by which the file gave each class
+    model_names: tuple[str, ...] = ()  # all that a model could have said
+    changes: tuple[object, ...] = ()  # the renamings that have been made
+    unlisted: frozenset[str] = frozenset()  # classes in the table that only a model names
     settled: bool = False  # it has been paired, so no option reads it anew
 
 

@@ -28,15 +28,6 @@ def as_array(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
-def names_by_id(names: Names) -> dict[int, str]:
-    """From a names file, a list, or a mapping whose ids may have gaps."""
-    if not isinstance(names, Mapping):
-        return dict(enumerate(class_list(names, None).names))
-    if not all(str(id_).isdecimal() for id_ in names):
-        raise InputError("names must map each label, a whole number from 0, to its name")
-    return dict(sorted((int(id_), str(name)) for id_, name in names.items()))
-
-
 def from_arrays(
     image: ArrayLike,
     label: ArrayLike,
@@ -107,9 +98,13 @@ def _class_table(labels: list[Any], names: Names | None) -> tuple[Classes, list[
     if names is None:
         classes = Classes.listed(labels, ordered=False) if in_words else Classes.bare(keys, "id")
     else:
-        by_id = names_by_id(names)
+        by_id = class_list(names, None).by_id
         classes = Classes(
-            tuple(by_id.values()), tuple(by_id), "id" if isinstance(names, Mapping) else "index"
+            tuple(by_id.values()),
+            tuple(by_id),
+            "index"
+            if list(by_id) == list(range(len(by_id))) and not isinstance(names, Mapping)
+            else "id",
         )
     row_of = {key: row for row, key in enumerate(classes.names if in_words else classes.ids)}
     if unknown := [key for key in keys if key not in row_of]:

@@ -11,6 +11,7 @@ import numpy as np
 from evalkit._support.keywords import settings
 from evalkit._support.progress import announce
 from evalkit.adapters import registry
+from evalkit.adapters.choosing import as_chosen, image_list
 from evalkit.adapters.class_names import class_list, with_names
 from evalkit.adapters.folders import unwrapped
 from evalkit.adapters.loaded import Loaded, Reading
@@ -38,7 +39,7 @@ NO_PICTURE = Notice("no-picture", "Images left out because their picture is miss
 def read(source: Data, format: str | None = None, **options: Unpack[ReadOptions]) -> Dataset:
     """Read labels or detections. The format is recognised unless it is given."""
     inputs = inputs_of(ReadOptions, options)
-    dataset = on_its_own(load(source, inputs, format), inputs)
+    dataset = as_chosen(on_its_own(load(source, inputs, format), inputs), inputs)
     return dataset if dataset.boxes.scored else dataset.with_ordered_corners()
 
 
@@ -47,6 +48,8 @@ def inputs_of(group: Any, options: Mapping[str, Any]) -> Inputs:
     inputs = SimpleNamespace(**vars(settings(InputOptions, {})) | vars(settings(group, options)))
     inputs.given = dict(options)
     inputs.class_list = None if inputs.names is None else class_list(inputs.names, inputs.encoding)
+    only = inputs.only_images
+    inputs.image_list = None if only is None else image_list(only, inputs.encoding)
     inputs.picture_folder = None
     if inputs.images is not None:
         place = pictures_folder(inputs.images)

@@ -12,7 +12,7 @@ from evalkit.geometry.layouts import areas, from_xywh, to_xywh
 from evalkit.options.inputs import Inputs
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.notices import Notice
-from evalkit.storage.sizes import MissingSizes, with_sizes
+from evalkit.storage.sizes import MissingSizes, turned, with_sizes
 
 DEFAULT_SCORE = Notice(
     "default-score",
@@ -55,9 +55,9 @@ def repaired(
     )
     xywh = to_xywh(numbers, layout)
     if "fractions" in assume and found.unit == "pixels":
-        xywh *= np.tile(size, 2)[boxes.image]
+        xywh *= np.tile(size.take(boxes.image, axis=0), 2)
     if "resized" in assume and found.unit == "pixels":
-        xywh *= np.tile(np.nan_to_num(size / stated_size, nan=1), 2)[boxes.image]
+        xywh *= np.tile(np.nan_to_num(size[boxes.image] / stated_size[boxes.image], nan=1), 2)
     return replace(boxes, xywh=xywh, score=score)
 
 
@@ -68,6 +68,12 @@ def on_its_own(dataset: Loaded, inputs: Inputs) -> Loaded:
         return with_default_score(dataset, inputs)
     if assume & {"score-second", "score-last"} and not dataset.boxes.scored:
         raise InputError(f"{dataset.origin}: has no column for a score; leave that --assume out")
+    if "labels-included" in assume:
+        raise InputError("--assume labels-included needs the labels; give them with --ids-from")
+    if "repeated" in assume:
+        dataset = replace(dataset, boxes=dataset.boxes.where(dataset.boxes.first_copies()))
+    if "turned" in assume:
+        dataset = replace(dataset, images=turned(dataset.images))
     if "fractions" in assume:
         dataset = replace(dataset, unit="fractions")
     if "resized" in assume and dataset.unit == "pixels":

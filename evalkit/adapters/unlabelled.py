@@ -17,7 +17,7 @@ def unlabelled_pictures(dataset: Loaded, found: Mapping[int, Picture]) -> list[P
     known = {stem_of(picture.path) for picture in found.values()}
     shelves = {(p.folder.store, os.path.dirname(p.path) or ".") for p in found.values()}
     # Where splits share a folder, nothing tells whose such a picture would be.
-    if split := dataset.reading.split:
+    if (split := dataset.reading.split) is not None:
         kind = split_kind(split)
         shelves = {
             (store, path) for store, path in shelves if kind in map(split_kind, path.split(os.sep))

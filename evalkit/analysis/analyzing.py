@@ -21,7 +21,8 @@ from evalkit.analysis.intervals import (
     resampled_ap,
 )
 from evalkit.analysis.slices import Slice, group_slices, size_slices
-from evalkit.analysis.thresholds import OperatingPoint, Sweep, Verdicts
+from evalkit.analysis.thresholds import Sweep, Verdicts
+from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result

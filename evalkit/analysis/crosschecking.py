@@ -26,6 +26,8 @@ WALK = {
     "inclusive_pixels": "box sides without the +1",
     "difficult": "difficult objects count",
     "crowd": "crowds absorb the detections inside them",
+    "empty": "labels without width or height count",
+    "unverified": "detections count where the labels make no claim",
     "next_best": "a detection may take its next best object",
     "iou_tie": "equal overlaps go to the last object",
     "image_cap": "no cap per image",
@@ -134,6 +136,10 @@ def _walk(start: Result, pair: Pair) -> tuple[tuple[Step, ...], Result]:
     protocol = start.protocol
     rules = replace(protocol, areas=(), caps=protocol.caps[-1:], classes=None, class_agnostic=False)
     steps, after = [Step(f"{protocol.name} protocol", start.map)], start
+    if not pair.truth.boxes.is_empty.any():
+        rules = replace(rules, empty=TARGET.empty)
+    if start.excused is None:
+        rules = replace(rules, unverified=TARGET.unverified)
     changes = [rule for rule in WALK if getattr(rules, rule) != getattr(TARGET, rule)]
     for rule in changes or ["iou"]:
         rules = rules.with_rules(**{rule: getattr(TARGET, rule)})

@@ -10,8 +10,9 @@ import numpy as np
 from evalkit._support.arrays import mean_of_defined
 from evalkit._support.progress import track
 from evalkit.adapters.parsing.sheets import read_rows
-from evalkit.analysis.thresholds import OperatingPoint, Verdicts
+from evalkit.analysis.thresholds import Verdicts
 from evalkit.errors import InputError, first_few
+from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.reweighting import Reweighting

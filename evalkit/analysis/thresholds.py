@@ -11,51 +11,18 @@ from typing import Self
 import numpy as np
 
 from evalkit._support.arrays import Floats, Ints, Mask, rank_by_score, run_starts
-from evalkit.evaluation.curves import Curve
+from evalkit.evaluation.curves import Curve, OperatingPoint
+from evalkit.evaluation.notices import DETECTIONS_TO_TELL
 from evalkit.evaluation.result import Result
 from evalkit.schema.notices import Notice
 
-# Evaluation exports usually go down to 0.001 or 0.05; prediction exports stop at 0.25 or more.
-EVIDENT_CUT, DETECTIONS_TO_TELL = 0.1, 10
 WORTHWHILE_PRECISION = 0.05
 
-CUT_BEFORE_EXPORT = Notice(
-    "scores-cut",
-    "Detections that seem to have been cut at a high score before export, which lowers AP",
-    "Export them down to a confidence of 0.001",
-)
 SCORES_UNINFORMATIVE = Notice(
     "threshold-buys-nothing",
     "Detections whose scores barely separate right from wrong, so a higher threshold buys nothing",
     "Any that keeps a third of the finds adds under 5 points of precision",
 )
-
-
-@dataclass(frozen=True)
-class OperatingPoint:
-    """The counts when detections scoring `confidence` or more are kept."""
-
-    confidence: float
-    found: int
-    missed: int
-    false_alarms: int
-    precision: float | None
-    recall: float | None
-    f1: float | None
-
-    @classmethod
-    def of(cls, confidence: float, found: int, false_alarms: int, objects: int) -> Self:
-        found, false_alarms, objects = int(found), int(false_alarms), int(objects)
-        alerts = found + false_alarms
-        return cls(
-            confidence,
-            found,
-            objects - found,
-            false_alarms,
-            found / alerts if alerts else None,
-            found / objects if objects else None,
-            2 * found / (alerts + objects) if objects else None,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,17 +114,12 @@ class Sweep:
         )
         if alerts < DETECTIONS_TO_TELL:
             return ()
-        whole = 1 if curve.score[0] <= 1 else 100  # some tools give scores in percent
-        is_cut = EVIDENT_CUT * whole <= curve.score[-1] < curve.score[0] <= whole
-        notices = CUT_BEFORE_EXPORT.counted(
-            alerts if is_cut else 0, [f"lowest score {curve.score[-1]:.2f}"]
-        )
         # The very top holds too few detections to go by, unless it is worth being cautious for.
         precision = curve.precision[3 * curve.true_positives >= curve.true_positives[-1]]
         cautious = self.best(beta=0.5)
         highest = max(precision.max(), (cautious and cautious.precision) or 0)
         is_flat = highest < precision[-1] + WORTHWHILE_PRECISION and 0 < precision[-1] < 0.9
-        return notices + SCORES_UNINFORMATIVE.counted(alerts if is_flat else 0)
+        return SCORES_UNINFORMATIVE.counted(alerts if is_flat else 0)
 
 
 @dataclass(frozen=True, eq=False)

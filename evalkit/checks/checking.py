@@ -8,6 +8,7 @@ import numpy as np
 
 from evalkit._support.arrays import Ints, renumbering
 from evalkit._support.tables import Table, Tabular
+from evalkit.adapters.choosing import as_chosen
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.reading import Data, inputs_of, load
 from evalkit.adapters.repairs import on_its_own
@@ -17,6 +18,7 @@ from evalkit.checks.pictures import inspect_pictures, missing_pictures, split_pr
 from evalkit.checks.problems import NO_LABELS, NOT_FOUND, UNREADABLE, Problem
 from evalkit.evaluation.protocols import COCO
 from evalkit.options.inputs import ReadOptions
+from evalkit.pairing.numbering import with_settled_names
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.notices import Notice
 from evalkit.storage.pictures import locate
@@ -70,6 +72,9 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
     """Describe a dataset and list what is wrong with it, going on past faulty files."""
     inputs, faults = inputs_of(ReadOptions, options), list[str]()
     dataset = on_its_own(load(source, inputs, format, faults=faults), inputs)
+    dataset = as_chosen(
+        with_settled_names(dataset) if inputs.rename or inputs.drop else dataset, inputs
+    )
     dataset = replace(dataset, images=dataset.images.within_dataset())
     if not dataset.classes.named:  # a number that has no name and no box is no class
         used = np.array(dataset.used_classes(), int)

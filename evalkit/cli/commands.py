@@ -21,9 +21,9 @@ from evalkit.options.functions import (
     CompareOptions,
     ConvertOptions,
     CrosscheckOptions,
+    EvaluateOptions,
     PageOptions,
     ReportOptions,
-    ScoreOptions,
 )
 from evalkit.options.inputs import FORMAT, ReadOptions
 
@@ -67,7 +67,7 @@ FLOORS = Kind("a fraction such as 0.3, or person=0.6", as_is, _floors, "[NAME=]X
     "class_floor", Option(FLOORS, "Exit 1 if any class's AP, or the named one's, is below this.")
 )
 @output_options
-@scoring(ScoreOptions)
+@scoring(EvaluateOptions)
 def evaluate(
     gt: str, dets: str, fail_under: float | None, class_floor: Any, **options: Any
 ) -> None:

@@ -1,7 +1,7 @@
 """The changes that a user can ask for on the way: classes, splits and rounding."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,38 +18,7 @@ from evalkit.schema.naming import base_of, split_kind
 from evalkit.schema.notices import Notice
 from evalkit.storage.sizes import in_unit
 
-DROPPED = Notice("classes-dropped", "Boxes dropped with their class, as asked")
 ROUNDED = Notice("rounded", "Boxes moved to whole pixels, as asked")
-
-
-def with_classes_changed(
-    dataset: Loaded, rename: Mapping[str, str], drop: Collection[str]
-) -> Loaded:
-    """Classes renamed to one name are merged, and keep the first one's id."""
-    old = dataset.classes
-    if unknown := sorted({*rename, *drop} - set(old.names)):
-        raise InputError(
-            f"there is no class {first_few(unknown)}; the classes are {first_few(old.names, 20)}"
-        )
-    if not rename and not drop:
-        return dataset
-    names = {
-        row: rename.get(name, name).strip()
-        for row, name in enumerate(old.names)
-        if name not in drop
-    }
-    if "" in names.values():
-        raise InputError("a class cannot be renamed to nothing; to remove it, use --drop")
-    first = sorted({name: row for row, name in reversed(names.items())}.values())
-    classes = replace(
-        old.take(np.array(first, int)), names=tuple(map(names.__getitem__, first)), named=True
-    )
-    if old.numbering != "id":
-        classes = replace(classes, ids=tuple(range(len(first))))
-    row_of = {name: row for row, name in enumerate(classes.names)}
-    label = np.array([row_of[names[row]] if row in names else -1 for row in range(len(old))], int)
-    notices = dataset.notice(DROPPED, label[dataset.boxes.label] < 0)
-    return dataset.with_classes(classes, label).with_notices(notices)
 
 
 def in_class_order(dataset: Loaded, names: Sequence[str], *, skip_others: bool) -> Loaded:

@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from evalkit.adapters.choosing import as_chosen
 from evalkit.adapters.class_names import CLASSES_SKIPPED
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.merging import merge_loaded
@@ -15,7 +16,7 @@ from evalkit.adapters.repairs import on_its_own
 from evalkit.conversion import changes
 from evalkit.conversion.pictures import with_unlabelled_settled
 from evalkit.conversion.writing import Conversion, writable, write_dataset
-from evalkit.diagnosis.diagnosing import read_pairs
+from evalkit.diagnosis.path import read_pairs
 from evalkit.errors import InputError
 from evalkit.options.functions import ConvertOptions
 from evalkit.options.inputs import Inputs, PathLike
@@ -44,14 +45,13 @@ def convert(
                 f"{pairing[0]} goes with ids_from; name the source's format with --from"
             )
         parts = [on_its_own(load(each, inputs, inputs.source_format), inputs) for each in sources]
-        dataset = merge_loaded(list(map(with_settled_names, parts)))
+        dataset = as_chosen(merge_loaded(list(map(with_settled_names, parts))), inputs)
     elif len(sources) > 1:
         raise InputError("--ids-from takes one source of detections")
     else:
         dataset = _paired(sources[0], inputs, in_pixels=to == "coco")
 
     rename = inputs.rename or {}
-    dataset = changes.with_classes_changed(dataset, rename, inputs.drop)
     if inputs.class_list and inputs.ids_from is None:
         kept = [
             rename.get(name, name) for name in inputs.class_list.names if name not in inputs.drop
@@ -99,6 +99,6 @@ def _as_results(found: Loaded) -> Loaded:
     return replace(
         found.with_notices(found.notice(CLASSES_SKIPPED, ~known)),
         images=replace(images, names=ids, stems=ids, splits={}),
-        classes=replace(classes, names=names, named=False),
+        classes=replace(classes, names=names, named=False, extras={}),
         boxes=found.boxes.where(known),
     )

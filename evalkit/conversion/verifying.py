@@ -15,7 +15,7 @@ from evalkit.options.inputs import ReadOptions
 from evalkit.schema.boxes import SHAPES
 from evalkit.schema.columns import values_in
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import ABSENT, NOT_EXHAUSTIVE, PLACEHOLDERS
+from evalkit.schema.fields import ABSENT, NOT_EXHAUSTIVE, PLACEHOLDERS, REPEATS
 from evalkit.schema.naming import base_of
 
 # Far inside 0.01 px, on images of any size.
@@ -78,9 +78,9 @@ def _by_image(
 
 
 def _comparable(fields: Mapping[str, Any] | None) -> list[tuple[str, str]]:
-    """Without the two that a COCO record may state although a column has them."""
+    """Without those that only repeat a column."""
     stated = (fields or {}).items()
-    return sorted((k, repr(v)) for k, v in stated if k not in ("segmentation", "difficult"))
+    return sorted((k, repr(v)) for k, v in stated if k not in ("segmentation", *REPEATS))
 
 
 def _lost_key(meant: Dataset, stems: Sequence[str], back: Dataset) -> str | None:

@@ -5,6 +5,7 @@ positives rank before each of them. That is far less data than the detections th
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -116,3 +117,30 @@ def _slope_to_full_recall(hits: Ints, false_total: Ints, objects: Ints) -> Float
     height = (1 - TRAPEZOID_LEVELS) / np.where(recall < 1, 1 - recall, 1)
     credit: Floats = precision * (height * (recall <= TRAPEZOID_LEVELS) @ TRAPEZOID_WEIGHTS)
     return credit
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """The counts when detections scoring `confidence` or more are kept."""
+
+    confidence: float
+    found: int
+    missed: int
+    false_alarms: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+    @classmethod
+    def of(cls, confidence: float, found: int, false_alarms: int, objects: int) -> Self:
+        found, false_alarms, objects = int(found), int(false_alarms), int(objects)
+        alerts = found + false_alarms
+        return cls(
+            confidence,
+            found,
+            objects - found,
+            false_alarms,
+            found / alerts if alerts else None,
+            found / objects if objects else None,
+            2 * found / (alerts + objects) if objects else None,
+        )

@@ -1,18 +1,19 @@
 """`evaluate`: from paths, datasets or earlier results to a result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeAlias, Unpack, cast
 
 import numpy as np
 
 from evalkit._support.keywords import among
 from evalkit.adapters.reading import Data, inputs_of
-from evalkit.diagnosis.diagnosing import read_pairs
+from evalkit.diagnosis.path import read_pairs
 from evalkit.errors import InputError
 from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
-from evalkit.options.functions import ScoreOptions
+from evalkit.options.functions import EvaluateOptions
 from evalkit.options.inputs import Inputs
 from evalkit.options.rules import RuleOptions
 from evalkit.pairing.sameness import on_images_of, require_same_labels
@@ -24,14 +25,16 @@ def evaluate(
     truth: Data,
     detections: Data,
     protocol: str | Protocol = "voc",
-    **options: Unpack[ScoreOptions],
+    **options: Unpack[EvaluateOptions],
 ) -> Result:
     """Score detections against the ground truth. Each is a path, a dataset or COCO data.
 
     `options` are input options (`names=`, `split=`, ...) and rules that replace the protocol's
     own (`iou=`, `caps=`, `classes=`, ...).
     """
-    return evaluate_all(truth, [detections], protocol, inputs_of(ScoreOptions, options))[0]
+    inputs = inputs_of(EvaluateOptions, options)
+    (result,) = evaluate_all(truth, [detections], protocol, inputs)
+    return result if inputs.confidence is None else replace(result, confidence=inputs.confidence)
 
 
 def evaluate_all(
@@ -58,11 +61,21 @@ def evaluate_all(
     shared = results[0].pair.truth
     is_their_own = any(truth is result.truth for result in results)
     sides = [on_images_of(shared, m.pair) if isinstance(m, Result) else m for m in given]
-    chooses_images = inputs.images or inputs.split or inputs.missing_images == "skip"
-    if is_their_own and len(results) == len(given) and not chooses_images and _alike(results):
+    chooses = (
+        inputs.images,
+        inputs.split,
+        inputs.only_images,
+        inputs.rename,
+        inputs.drop,
+        inputs.rename_detected,
+    )
+    changes_scope = (
+        any(chooses) or inputs.missing_images == "skip" or inputs.unknown_classes == "count"
+    )
+    if is_their_own and len(results) == len(given) and not changes_scope and _alike(results):
         return [r if r.protocol == rules else score(r.pair, rules) for r in results]
     pairs = read_pairs(shared if is_their_own else truth, sides, inputs)
-    if not is_their_own and not chooses_images:
+    if not is_their_own and not changes_scope:
         require_same_labels(pairs[0].truth, shared)
     return [score(pair, rules) for pair in pairs]
 

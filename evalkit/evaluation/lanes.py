@@ -3,7 +3,7 @@
 Each combination of the two is a *lane*, and lanes are the bits of an integer.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,49 +24,38 @@ class Lanes:
         lanes = np.arange(len(counted) * len(thresholds))
         # For each word: the lanes that an IoU passes, by how many thresholds it reaches; and for
         # each object, the lanes in which it is counted.
-        self._passing, self._counting = list[Bits](), list[Bits]()
+        passing, counting = [], []
         for first in range(0, len(lanes), LANES_PER_WORD):
             area, level = np.divmod(lanes[first : first + LANES_PER_WORD], len(thresholds))
             bit = np.uint64(1) << np.arange(len(area), dtype=np.uint64)
-            self._passing.append(
-                np.array([bit[level < n].sum() for n in range(len(thresholds) + 1)])
-            )
-            counting: Any = sum(counted[a] * bit[area == a].sum() for a in range(len(counted)))
-            self._counting.append(counting)
-        self._taken = np.zeros((len(self._passing), len(absorbing)), np.uint64)
+            passing.append([bit[level < n].sum() for n in range(len(thresholds) + 1)])
+            counting.append(sum(counted[a] * bit[area == a].sum() for a in range(len(counted))))
+        self._passing, self._counting = np.array(passing, np.uint64), np.array(counting, np.uint64)
+        self._taken = np.zeros_like(self._counting)
 
     def is_free(self, objects: Ints) -> Mask:
-        every_lane = np.array([passing[-1] for passing in self._passing])
-        free: Mask = (self._taken[:, objects] != every_lane[:, None]).any(axis=0)
+        free: Mask = (self._taken[:, objects] != self._passing[:, -1:]).any(axis=0)
         return free
 
     def play(self, pairs: Overlaps) -> tuple[Overlaps, Bits]:
         """Let each detection choose in every lane. Pairs come by detection, best object first."""
-        if self._taken.any():
-            passed = self._thresholds.searchsorted(pairs.iou, "right")
-            words = zip(self._passing, self._taken, strict=True)
-            open_lanes = [
-                passing.take(passed) & ~taken.take(pairs.truth) for passing, taken in words
-            ]
-            pairs = pairs.take(np.flatnonzero(np.any(open_lanes, axis=0)))
-
         # A detection prefers any counted object to an ignored one, and which is which depends on
-        # the lane. So one with a choice goes through its objects twice: for counted ones, then all.
+        # the lane. So one with a choice goes through its objects twice: counted ones, then the rest.
         starts = run_starts(pairs.detection)
         has_choice = ~starts | np.append(~starts[1:], False)[: len(starts)]
         rows = np.concatenate([np.arange(len(starts)), np.flatnonzero(has_choice)])
         order = stable_order(pairs.detection[rows])
-        counted_only = (order < len(starts)) & has_choice[rows[order]]
+        is_first, is_second = (order < len(starts)) & has_choice[rows[order]], order >= len(starts)
         pairs = pairs.take(rows[order])
 
-        passed, won = self._thresholds.searchsorted(pairs.iou, "right"), []
-        for passing, counting, taken in zip(
-            self._passing, self._counting, self._taken, strict=True
-        ):
-            passes = passing.take(passed)
-            passes[counted_only] &= counting.take(pairs.truth[counted_only])
-            won.append(_take_in_turn(pairs, passes, taken, self._absorbing))
-        return pairs, np.array(won)
+        passed = self._thresholds.searchsorted(pairs.iou, "right")
+        passes = self._passing.take(passed, axis=1) & ~self._taken.take(pairs.truth, axis=1)
+        passes[:, is_first] &= self._counting.take(pairs.truth[is_first], axis=1)
+        passes[:, is_second] &= ~self._counting.take(pairs.truth[is_second], axis=1)
+        hopeful = np.flatnonzero(passes.any(axis=0))
+        pairs, passes = pairs.take(hopeful), passes.take(hopeful, axis=1)
+        words = zip(passes, self._taken, strict=True)
+        return pairs, np.array([_take_in_turn(pairs, *word, self._absorbing) for word in words])
 
 
 def _take_in_turn(pairs: Overlaps, passes: Bits, taken: Bits, absorbing: Mask) -> Bits:

@@ -22,7 +22,7 @@ from evalkit.schema.boxes import Boxes
 
 BOXES_PER_SHARD = 1 << 17
 GROUP_SLOTS = 1 << 17
-PAIRS_PER_WAVE, SMALLEST_WAVE = 1 << 19, 320
+PAIRS_PER_WAVE, SMALLEST_WAVE = 1 << 17, 320
 # pycocotools' ceiling, so that a threshold of 1 can be met in floating point.
 HIGHEST_THRESHOLD = 1 - 1e-10
 
@@ -70,7 +70,11 @@ def counted_objects(truth: Boxes, protocol: Protocol) -> Mask:
 def _absorbing(truth: Boxes, protocol: Protocol) -> Mask:
     """Objects that are never counted and never used up."""
     difficult = truth.difficult & (protocol.difficult == "ignored")
-    return difficult | (truth.crowd & (protocol.crowd != "counted"))
+    return difficult | _is_nothing(truth, protocol) | (truth.crowd & (protocol.crowd != "counted"))
+
+
+def _is_nothing(truth: Boxes, protocol: Protocol) -> Mask:
+    return truth.is_empty & (protocol.empty == "ignored")
 
 
 def shards(
@@ -115,6 +119,7 @@ def match(
     objects = stable_order(absorbing.astype(np.int64) * (protocol.iou_tie == "counted"))
     objects = objects[::-1] if protocol.iou_tie == "last" else objects
     objects = objects[~truth.crowd[objects]] if protocol.crowd == "dropped" else objects
+    objects = objects[~_is_nothing(truth, protocol)[objects]]
     lanes = Lanes(thresholds, counted, absorbing)
 
     parts = []

@@ -30,6 +30,8 @@ class Protocol:
     iou_tie: str = "counted"  # which of two equally good objects it takes
     difficult: str = "ignored"
     crowd: str = "ignored"
+    empty: str = "ignored"  # a label with no width or no height
+    unverified: str = "ignored"  # an unmatched detection where the labels make no claim
     areas: tuple[AreaRange, ...] = ()  # scored on their own, besides all sizes together
     caps: tuple[int, ...] = ()  # per image and class; AP uses the largest
     image_cap: int | None = None  # per image, raised to the most objects in any image
@@ -89,6 +91,8 @@ COCO = Protocol(
     iou_tie="last",
     difficult="counted",
     crowd="region",
+    empty="counted",
+    unverified="counted",
     areas=(
         AreaRange("small", 0, 32**2),
         AreaRange("medium", 32**2, 96**2),
@@ -104,6 +108,8 @@ ULTRALYTICS = Protocol(
     iou_tie="first",
     difficult="counted",
     crowd="dropped",
+    empty="counted",
+    unverified="counted",
     image_cap=300,
     interpolation="trapezoid",
 )

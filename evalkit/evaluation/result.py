@@ -12,7 +12,7 @@ from evalkit._support.arrays import Floats, Ints, Mask, defined, mean_of_defined
 from evalkit._support.tables import Table, Tabular, plain
 from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError, first_few
-from evalkit.evaluation.curves import Curve
+from evalkit.evaluation.curves import Curve, OperatingPoint
 from evalkit.evaluation.matching import Matches
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.tally import Ranking, Scores
@@ -31,7 +31,7 @@ def reaches(value: float | None, floor: float) -> bool:
 class Outcome(IntEnum):
     FALSE_POSITIVE = 0
     TRUE_POSITIVE = 1
-    IGNORED = 2  # it matched an ignored object, or a cap cut it
+    IGNORED = 2  # it matched an ignored object, a cap cut it, or the labels make no claim
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class ClassScore:
-    """The counts are over all detections, however low their score, at the main IoU threshold."""
+    """The counts are at the main IoU threshold, and at the result's confidence if it has one."""
 
     name: str
     ap: float | None
@@ -82,6 +82,9 @@ class Result(Tabular):
     ranking: Ranking
     counted: Mask  # the objects that count towards recall
     by_area: tuple[Scores, ...]  # all sizes, then each area range if the boxes are in pixels
+    excused: Mask | None  # the detections that are ignored unless they match
+    unjudged: Mapping[str, int]  # detections of the classes that the labels never mention
+    confidence: float | None = None  # the counts are of the detections that reach it
 
     def __repr__(self) -> str:
         return f"<Result under {self.protocol.name}: mAP {self.map}, {len(self.ap):,} classes>"
@@ -126,13 +129,28 @@ class Result(Tabular):
     @cached_property
     def classes(self) -> tuple[ClassScore, ...]:
         objects = self.objects
-        true = self.by_area[0].hits[self._level(None)]
-        false = np.bincount(self.detections.boxes.label[self.outcomes().false], None, len(true))
-        counts = (objects, np.diff(self.ranking.class_start), true, false, objects - true)
+        found, outcomes = self.detections.boxes, self.outcomes()
+        kept = found.score >= (-np.inf if self.confidence is None else self.confidence)
+        detections, true, false = (
+            np.bincount(found.label[mask], minlength=len(objects))
+            for mask in (kept, kept & outcomes.true, kept & outcomes.false)
+        )
+        counts = (objects, detections, true, false, objects - true)
         f1 = np.where(objects > 0, ratio(2 * true, true + false + objects), np.nan)
         shares = (ratio(true, true + false), ratio(true, objects), f1)
         columns = [*(c.tolist() for c in counts), *(list(map(defined, s)) for s in shares)]
         return tuple(map(ClassScore, self.ap, self.ap.values(), *columns))
+
+    @cached_property
+    def overall(self) -> OperatingPoint | None:
+        """All classes together, where the result has a confidence."""
+        if self.confidence is None:
+            return None
+        true, false = (
+            sum(getattr(c, name) for c in self.classes)
+            for name in ("true_positives", "false_positives")
+        )
+        return OperatingPoint.of(self.confidence, true, false, int(self.objects.sum()))
 
     def outcomes(self, iou: float | None = None) -> Outcomes:
         """True and false positives at one of the protocol's thresholds, by default the main one."""
@@ -142,6 +160,8 @@ class Result(Tabular):
             counted, count = self.counted, len(self.detections.boxes)
             hit = counted[won.truth]
             outcome = np.zeros(count, np.int8)
+            if self.excused is not None:
+                outcome[self.excused] = Outcome.IGNORED
             outcome[won.detection] = np.where(hit, Outcome.TRUE_POSITIVE, Outcome.IGNORED)
             outcome[won.capped] = Outcome.IGNORED
             truth_row, overlap = np.full(count, -1, np.int32), np.full(count, np.nan)
@@ -223,6 +243,8 @@ class Result(Tabular):
     def to_flat_dict(self, prefix: str = "") -> dict[str, float]:
         """Names and numbers for MLflow or Weights & Biases. Undefined figures are left out."""
         figures = {"mAP": self.map, **{k: v for k, v in self.summary.items() if k != "AP"}}
+        if self.overall:
+            figures |= {k: getattr(self.overall, k) for k in ("precision", "recall", "f1")}
         for name, ap in self.ap.items():
             # MLflow refuses a key that holds other signs.
             key = "AP/" + "".join(c if c.isalnum() or c in "-_ " else "_" for c in name)
@@ -243,10 +265,12 @@ class Result(Tabular):
                 "rules": self.protocol.rules(),
                 "map": self.map,
                 **({"summary": self.summary} if self.has_summary else {}),
+                **(vars(self.overall) if self.overall else {}),
                 "images": len(self.truth.images),
                 "objects": sum(score.objects for score in self.classes),
                 "detections": len(self.detections.boxes),
                 "classes": self.classes,
+                **({"unjudged": self.unjudged} if self.unjudged else {}),
                 "notices": self.notices,
             }
         )

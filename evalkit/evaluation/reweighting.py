@@ -11,7 +11,7 @@ from evalkit.evaluation.tally import Events, Tally
 class Reweighting:
     def __init__(self, result: Result) -> None:
         found, ranking = result.detections.boxes, result.ranking
-        liable = np.ones(len(found), bool)
+        liable = np.ones(len(found), bool) if result.excused is None else ~result.excused
         liable[result.matches.capped] = False
         self._tally = tally = Tally(
             ranking, result.matches, result.protocol, 0, result.counted, liable

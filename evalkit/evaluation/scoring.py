@@ -1,5 +1,6 @@
 """Scoring a paired truth and detections under a protocol."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,6 @@ from evalkit._support.arrays import (
     Ints,
     Mask,
     blocks_of,
-    distinct,
     keep_temporaries_mapped,
     renumbering,
     stable_order,
@@ -22,40 +22,21 @@ from evalkit._support.threads import in_threads
 from evalkit.errors import InputError, first_few
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import Matches, counted_objects, match, shards
+from evalkit.evaluation.notices import scoring_notices
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.tally import Ranking, Scores, Tally
+from evalkit.evaluation.unverified import has_unverified_parts, unverified
 from evalkit.geometry.layouts import areas
 from evalkit.pairing.pair import Pair
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.notices import Notice, one_per_kind
+from evalkit.schema.notices import one_per_kind
 
 # An IoU of exactly 0.5 in pixels must not come out as 0.49999999999 in fractions.
 FRACTION_SLACK = 1e-9
 BOXES_WORTH_THREADS = 100_000
-
-DIFFICULT_COUNTED = Notice(
-    "difficult-counted",
-    "Objects marked difficult, which this protocol counts like any other",
-    "The voc protocols ignore them",
-)
-CAP_CUTS = Notice(
-    "cap-cuts-detections",
-    "Images that hold more objects of a class than the cap lets a model find",
-    "Raise the cap with --max-dets, or use the voc protocol",
-)
-MOSTLY_CROWDS = Notice(
-    "mostly-crowds",
-    "Most labels are marked as crowds, and so are not scored",
-    "CVAT marks every mask so; to score them, pass --rule crowd=counted",
-)
-SIZES_UNKNOWN = Notice(
-    "sizes-unknown",
-    "Images of unknown size, which leave the figures by object size undefined",
-    "Give the folder of pictures with --images",
-)
 
 
 def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Result:
@@ -63,7 +44,8 @@ def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Res
     announce("Scoring")
     keep_temporaries_mapped()
     given, protocol = pair, as_applied(pair, protocol)
-    pair, rules = prepare(pair.with_images(pair.truth.images.within_dataset()), protocol)
+    pair, unjudged = _judged(pair.with_images(pair.truth.images.within_dataset()))
+    pair, rules = prepare(pair, protocol)
     truth, found = pair.truth.boxes, pair.detections.boxes
     classes, worth_it = len(pair.truth.classes), len(found) > BOXES_WORTH_THREADS
     by_image = stable_order(found.image)
@@ -77,6 +59,10 @@ def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Res
     joined = matches or Matches.joined(parts)
     ranked = joined.take(stable_order(ranking.position.take(joined.detection)))
     liable[:, ranked.capped] = False
+    excused = None
+    if rules.unverified == "ignored" and has_unverified_parts(pair.truth.images):
+        excused = unverified(pair)
+        liable &= ~excused
 
     def scores(area: int) -> Scores:
         objects = np.bincount(truth.label[counted[area]], minlength=classes)
@@ -84,9 +70,35 @@ def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Res
         return tally.scores(Steps.of(objects, rules.interpolation), () if area else rules.caps[:-1])
 
     by_area = tuple(in_threads(scores, range(len(counted)), worth_it=worth_it))
-    notices = one_per_kind([*pair.notices, *_notices(pair, protocol, ranked)])
-    return Result(
-        pair.truth, pair.detections, given, protocol, notices, ranked, ranking, counted[0], by_area
+    result = Result(
+        pair.truth,
+        pair.detections,
+        given,
+        protocol,
+        (),
+        ranked,
+        ranking,
+        counted[0],
+        by_area,
+        excused,
+        unjudged,
+    )
+    return replace(result, notices=one_per_kind([*pair.notices, *scoring_notices(result)]))
+
+
+def _judged(pair: Pair) -> tuple[Pair, dict[str, int]]:
+    """Without the classes that the labels never mention; and their detections, most first."""
+    classes, unlisted = pair.truth.classes, pair.truth.reading.unlisted
+    if not unlisted:
+        return pair, {}
+    counts = np.bincount(pair.detections.boxes.label, minlength=len(classes)).tolist()
+    left_out = Counter(
+        {n: c for n, c in zip(classes.names, counts, strict=True) if c and n in unlisted}
+    )
+    kept = np.flatnonzero([name not in unlisted for name in classes.names])
+    pair = pair.with_classes(classes.take(kept), renumbering(kept, len(classes)))
+    return replace(pair, truth=pair.truth.noting(unlisted=frozenset())), dict(
+        left_out.most_common()
     )
 
 
@@ -154,23 +166,3 @@ def _matching_jobs(pair: Pair, protocol: Protocol, by_image: Ints) -> list[Calla
     truth, found = pair.truth.boxes, pair.detections.boxes
     pieces = shards(truth, found, len(pair.truth.images), by_image)
     return [partial(match, truth, found, rows, protocol, slack_for(pair.truth)) for rows in pieces]
-
-
-def _notices(pair: Pair, protocol: Protocol, matches: Matches) -> tuple[Notice, ...]:
-    truth, found, images = pair.truth.boxes, pair.detections.boxes, pair.truth.images
-    notices: tuple[Notice, ...] = ()
-    if protocol.difficult == "counted":
-        notices += pair.truth.notice(DIFFICULT_COUNTED, truth.difficult & ~truth.crowd)
-    if protocol.crowd != "counted" and 2 * np.count_nonzero(truth.crowd) > len(truth):
-        notices += pair.truth.notice(MOSTLY_CROWDS, truth.crowd)
-    if protocol.caps and len(matches.capped):
-        classes = np.int64(len(pair.truth.classes))
-        groups = np.sort(truth.image * classes + truth.label)
-        cut = distinct(found.image[matches.capped] * classes + found.label[matches.capped])
-        objects = groups.searchsorted(cut, "right") - groups.searchsorted(cut)
-        crowded = distinct(cut[objects > protocol.caps[-1]] // classes)
-        notices += CAP_CUTS.counted(len(crowded), images.examples(crowded))
-    if protocol.areas and pair.truth.unit == "fractions":
-        unsized = np.flatnonzero(~images.sized)
-        notices += SIZES_UNKNOWN.counted(len(unsized), images.examples(unsized))
-    return notices

@@ -58,6 +58,13 @@ def joined(shards: Sequence[Shard]) -> tuple[Pair, Matches | None]:
     shards = sorted(shards, key=_content)
     truth = merge([shard.pair.truth for shard in shards])
     found = merge([shard.pair.detections for shard in shards])
+    listed = {
+        name
+        for s in shards
+        for name in s.pair.truth.classes.names
+        if name not in s.pair.truth.reading.unlisted
+    }
+    truth = truth.noting(unlisted=frozenset(truth.classes.names) - listed)
     images = replace(
         Images.joined([shard.pair.truth.images for shard in shards]),
         size=np.fmin(truth.images.size, found.images.size),

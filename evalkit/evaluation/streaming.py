@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, Self, Unpack
 import numpy as np
 
 from evalkit._support.arrays import Ints, distinct, totals_before
-from evalkit._support.keywords import among, one_or_many, settings
+from evalkit._support.keywords import among, one_or_many
 from evalkit.adapters.batches import Batch, boxes_of, id_of
 from evalkit.adapters.loaded import Loaded, Reading
-from evalkit.adapters.memory import names_by_id
 from evalkit.adapters.reading import Data, inputs_of
-from evalkit.diagnosis.diagnosing import read_pairs
+from evalkit.diagnosis.path import read_pairs
+from evalkit.diagnosis.scales import in_true_unit
+from evalkit.diagnosis.streams import require_ordered_targets, require_possible
 from evalkit.errors import InputError, first_few
 from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
@@ -25,6 +26,7 @@ from evalkit.options.inputs import InputOptions
 from evalkit.options.rules import RuleOptions
 from evalkit.pairing.joining import with_inverted_noticed
 from evalkit.pairing.pair import Pair
+from evalkit.pairing.scope import in_scope
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.images import Images
@@ -48,10 +50,11 @@ class Evaluator:
     def __init__(
         self, protocol: str | Protocol = "voc", **options: Unpack[EvaluatorOptions]
     ) -> None:
-        given = settings(EvaluatorOptions, options)
+        given = self._inputs = inputs_of(EvaluatorOptions, options)
+        self._trusts = given.assume is not None
         self.protocol = protocol_of(protocol).with_rules(**among(RuleOptions, options))
         self.layout = given.layout
-        self.names = {} if given.names is None else names_by_id(given.names)
+        self.names = given.class_list.by_id if given.class_list else {}
         self._lock = threading.RLock()
         self.reset()
 
@@ -103,6 +106,10 @@ class Evaluator:
         with self._lock:
             require_compatible([*self._sealed(), *theirs])
             self._shards += theirs
+            for other in flat:  # a fresh evaluator that only gathers takes the others' choices
+                if not self._inputs.given.keys() & {"rename", "drop", "only_images"}:
+                    self._inputs = other._inputs
+                self._trusts |= other._trusts
         return self
 
     def compute(self) -> Result:
@@ -114,8 +121,22 @@ class Evaluator:
         most = np.bincount(pair.truth.boxes.image).max(initial=0)
         if self.protocol.image_cap and most > self.protocol.image_cap:
             matches = None  # the cap grows with the fullest image, which no shard could know
-        found = with_inverted_noticed(pair.detections)
-        return score(Pair(pair.truth, found), self.protocol, matches)
+        truth, found = pair.truth, with_inverted_noticed(pair.detections)
+        (scoped,) = in_scope(truth, [found], [found.images_with_boxes()], self._inputs)
+        if all(shard.is_streamed for shard in shards) and not self._trusts:
+            require_possible(scoped)
+            in_unit = in_true_unit(scoped)
+            if in_unit is not scoped:
+                scoped, matches = in_unit, None
+            if scoped.truth.unit == "fractions" and self.protocol.inclusive_pixels:
+                raise InputError(
+                    f"the boxes are fractions, but {self.protocol.name} adds a pixel to each side; "
+                    "multiply them by the image's size, or use the voc protocol"
+                )
+        is_as_matched = not (self._inputs.rename or self._inputs.drop or self._inputs.image_list)
+        return score(
+            scoped, self.protocol, matches if is_as_matched and not truth.reading.unlisted else None
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_shards": self._sealed(), "_batches": [], "_lock": None}
@@ -142,7 +163,8 @@ class Evaluator:
         seen = distinct(np.concatenate([truth.label, found.label])).tolist()
         if self.names and (unknown := [label for label in seen if label not in self.names]):
             raise InputError(
-                f"the label {first_few(unknown)} has no name; names covers {first_few(self.names)}"
+                f"the label {first_few(unknown)} has no name; names covers {first_few(self.names)}. "
+                "A background class often shifts one side's labels by 1"
             )
         classes = Classes.bare(seen, "id")
         if self.names:  # labels that share a name are one class
@@ -162,10 +184,14 @@ class Evaluator:
             [str(at if id_ is None else id_).replace("\\", "/") for at, id_ in numbered],
             ids=[f"{UNNAMED}{at:012} {mark}" if id_ is None else id_ for at, id_ in numbered],
         )
+        numbers = dict(zip(classes.names, classes.ids, strict=True))
+        reading = Reading(layout=self.layout, numbers=numbers, settled=True)
         labels, detections = (
-            Loaded(images, classes, boxes.moved(labels=rows), reading=Reading(settled=True))
+            Loaded(images, classes, boxes.moved(labels=rows), reading=reading)
             for boxes in (truth, found)
         )
+        if not self._trusts:
+            labels = labels.with_notices(require_ordered_targets(truth, self.layout))
         return Pair(labels.with_ordered_corners(), detections)
 
 

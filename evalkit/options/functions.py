@@ -8,10 +8,8 @@ from evalkit._support.keywords import (
     COUNT,
     FLAG,
     FRACTION,
-    NAMES,
     NUMBER,
     PATH,
-    RENAMINGS,
     TEXT,
     Option,
     instance_of,
@@ -21,6 +19,8 @@ from evalkit.options.inputs import (
     CLASS_NAMES,
     DATA,
     FORMAT,
+    IMAGE_LIST,
+    ClassOptions,
     InputOptions,
     Layout,
     Names,
@@ -30,9 +30,9 @@ from evalkit.options.inputs import (
 from evalkit.options.rules import RuleOptions
 
 GROUPS = PATH._replace(
-    wanted="a CSV file, 'folders', or groups by image",
+    wanted="a CSV file, a field of the images, 'folders', or groups by image",
     accept=instance_of(str, os.PathLike, Mapping),
-    metavar="CSV|folders",
+    metavar="CSV|FIELD|folders",
 )
 
 
@@ -40,7 +40,15 @@ class ScoreOptions(RuleOptions, InputOptions, total=False):
     pass
 
 
-class EvaluatorOptions(RuleOptions, total=False):
+class EvaluateOptions(ScoreOptions, total=False):
+    confidence: Annotated[
+        float | None, Option(NUMBER, "Count at this threshold, with precision, recall and F1.")
+    ]
+
+
+class EvaluatorOptions(RuleOptions, ClassOptions, total=False):
+    only_images: Annotated[PathLike | Collection[str | int] | None, Option(IMAGE_LIST)]
+    assume: Annotated[Literal["as-written"] | None, Option(one_of("as-written"))]
     names: Annotated[Names | None, Option(CLASS_NAMES)]
     layout: Annotated[Layout, Option(one_of(*get_args(Layout)), default="xyxy")]
 
@@ -58,15 +66,20 @@ class CompareOptions(ScoreOptions, total=False):
         int | None, Option(COUNT, "For the intervals; by default 1,000, or 200 on large data.")
     ]
     seed: Annotated[int, Option(COUNT, "Of the resampling; by default 0.", 0)]
-
-
-class GroupOptions(CompareOptions, total=False):
+    sequences: Annotated[
+        PathLike | Mapping[str, str] | None,
+        Option(
+            GROUPS,
+            "Which images are frames of one video; by default found from the labels.",
+            metavar="CSV|FIELD|folders|none",
+        ),
+    ]
     groups: Annotated[
         PathLike | Mapping[str, str] | None, Option(GROUPS, "Also score groups of images.")
     ]
 
 
-class AnalyzeOptions(GroupOptions, total=False):
+class AnalyzeOptions(CompareOptions, total=False):
     precision: Annotated[
         float | None, Option(FRACTION, "Find the threshold that reaches this precision.")
     ]
@@ -83,7 +96,7 @@ class PageOptions(TypedDict, total=False):
     ]
 
 
-class ReportOptions(PageOptions, GroupOptions, total=False):
+class ReportOptions(PageOptions, CompareOptions, total=False):
     crosscheck: Annotated[
         Literal["auto", "full", "off"],
         Option(
@@ -122,11 +135,6 @@ class ConvertOptions(WriteOptions, InputOptions, total=False):
     source_format: Annotated[
         str | None, Option(FORMAT, "The source's format, if not recognised.", flags="--from")
     ]
-    rename: Annotated[
-        Mapping[str, str] | None,
-        Option(RENAMINGS, "Rename a class. Classes given one name are merged."),
-    ]
-    drop: Annotated[Collection[str], Option(NAMES, "Leave out a class and its boxes.", ())]
     val_fraction: Annotated[
         float | None, Option(FRACTION, "Make a train/val split with this share in val.")
     ]

@@ -1,15 +1,17 @@
 """The options that say how to read sources and join them."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_args
 
 from evalkit._support.keywords import (
     COUNT,
     INTEGER,
+    NAMES,
     NUMBER,
     PATH,
+    RENAMINGS,
     TEXT,
     Kind,
     Option,
@@ -23,7 +25,17 @@ PathLike: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = PathLike | Sequence[str] | Mapping[int, str]
 Layout: TypeAlias = Literal["xywh", "xyxy", "cxcywh", "yxyx"]
 Assumption: TypeAlias = Literal[
-    "as-written", "score-second", "score-last", "xyxy", "xywh", "cxcywh", "fractions", "resized"
+    "as-written",
+    "score-second",
+    "score-last",
+    "xyxy",
+    "xywh",
+    "cxcywh",
+    "fractions",
+    "resized",
+    "turned",
+    "repeated",
+    "labels-included",
 ]
 # The checked options of one call, as attributes.
 Inputs: TypeAlias = SimpleNamespace
@@ -51,6 +63,10 @@ CLASS_NAMES = PATH._replace(
     accept=instance_of(os.PathLike, Iterable),
     metavar="FILE",
 )
+IMAGE_LIST = CLASS_NAMES._replace(
+    wanted="a file of image names, a list of them, 'detected' or 'labelled'",
+    metavar="FILE|detected|labelled",
+)
 POSE_SHAPE = Kind(
     "the number of keypoints and then 2 or 3, as in 17 3",
     _pose_shape,
@@ -67,14 +83,25 @@ class OriginOption(TypedDict, total=False):
     ]
 
 
-class ReadOptions(OriginOption, total=False):
+class ClassOptions(TypedDict, total=False):
+    rename: Annotated[
+        Mapping[str, str] | None,
+        Option(RENAMINGS, "Rename a class, on both sides. Classes given one name are merged."),
+    ]
+    drop: Annotated[Collection[str], Option(NAMES, "Leave out a class and its boxes.", ())]
+
+
+class ReadOptions(OriginOption, ClassOptions, total=False):
     images: Annotated[
         PathLike | None,
         Option(PATH, "The folder of pictures, if it is not beside the labels.", metavar="DIR"),
     ]
     names: Annotated[
         Names | None,
-        Option(CLASS_NAMES, "Class names in order, for the side that has only numbers."),
+        Option(
+            CLASS_NAMES,
+            "Class names in order, for the side with numbers: a file, coco80, coco91 or voc.",
+        ),
     ]
     split: Annotated[str | None, Option(TEXT, "Use this split only, or 'all'.", metavar="NAME")]
     encoding: Annotated[
@@ -92,14 +119,20 @@ class ReadOptions(OriginOption, total=False):
         ),
     ]
     unknown_classes: Annotated[
-        Literal["error", "skip"],
-        Option(one_of("error", "skip"), "What to do with boxes of unknown classes.", "error"),
+        Literal["error", "skip", "count"],
+        Option(
+            one_of("error", "skip", "count"), "What to do with boxes of unknown classes.", "error"
+        ),
     ]
     missing_images: Annotated[
         Literal["keep", "skip"],
         Option(
             one_of("keep", "skip"), "What to do with labelled images that have no picture.", "keep"
         ),
+    ]
+    only_images: Annotated[
+        PathLike | Collection[str | int] | None,
+        Option(IMAGE_LIST, "Use only the images that a file lists, or those detected or labelled."),
     ]
     default_score: Annotated[
         float | None, Option(NUMBER, "The score of detections that have none.")
@@ -124,6 +157,10 @@ class InputOptions(ReadOptions, total=False):
         Literal["id", "name"] | None,
         Option(one_of("id", "name"), "Join images by id or by name, where both are possible."),
     ]
+    rename_detected: Annotated[
+        Mapping[str, str] | None, Option(RENAMINGS, "Rename a class in the detections alone.")
+    ]
+    image_offset: Annotated[int, Option(INTEGER, "Move each detection this many images on.", 0)]
     gt_format: Annotated[
         str | None, Option(FORMAT, "The ground truth's format, if not recognised.")
     ]

@@ -16,7 +16,7 @@ from evalkit._support.keywords import (
 )
 
 IouTie: TypeAlias = Literal["first", "counted", "last"]
-Difficult: TypeAlias = Literal["ignored", "counted"]
+Counting: TypeAlias = Literal["ignored", "counted"]
 Crowd: TypeAlias = Literal["ignored", "region", "dropped", "counted"]
 Interpolation: TypeAlias = Literal[
     "all-point", "11-point", "101-point", "trapezoid", "trapezoid-old"
@@ -89,8 +89,10 @@ class RuleOptions(TypedDict, total=False):
     inclusive_pixels: Annotated[bool, Option(FLAG, default=KEEP)]
     next_best: Annotated[bool, Option(FLAG, default=KEEP)]
     iou_tie: Annotated[IouTie, Option(one_of(*get_args(IouTie)), default=KEEP)]
-    difficult: Annotated[Difficult, Option(one_of(*get_args(Difficult)), default=KEEP)]
+    difficult: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
     crowd: Annotated[Crowd, Option(one_of(*get_args(Crowd)), default=KEEP)]
+    empty: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
+    unverified: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
     areas: Annotated[
         Mapping[str, tuple[float, float]] | Sequence[tuple[str, float, float]],
         Option(AREAS, "An area range to score on its own.", KEEP, "--area"),

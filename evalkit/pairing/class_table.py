@@ -6,9 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from evalkit._support.arrays import Ints
-from evalkit.adapters.class_names import CLASSES_SKIPPED
-from evalkit.errors import InputError, first_few
-from evalkit.options.inputs import Inputs
 from evalkit.pairing.numbering import Numbering
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import stacked
@@ -23,9 +20,6 @@ SAME_NAME = Notice(
 )
 RESPELLED = Notice(
     "class-names-differ", "Class names joined although their case or spacing differs"
-)
-NOT_IN_TRUTH = Notice(
-    "classes-not-in-truth", "Detected classes that the ground truth lacks, listed with no AP"
 )
 
 
@@ -60,7 +54,7 @@ class ClassJoin:
         return np.array(rows, int)
 
     def add(
-        self, numbering: Numbering, found: Dataset, used: list[int], inputs: Inputs
+        self, numbering: Numbering, found: Dataset, used: list[int]
     ) -> tuple[Ints, tuple[Notice, ...]]:
         """Like `rows`, but detected classes that the truth lacks join the table."""
         rows = self.rows(numbering, found.classes)
@@ -74,30 +68,13 @@ class ClassJoin:
             name for row, name in names.items() if rows[row] >= 0 and table[rows[row]] != name
         ]
         new = {row: name for row, name in names.items() if not 0 <= rows[row] < self.known}
-        notices = RESPELLED.counted(len(respelled), respelled)
-        if inputs.unknown_classes == "skip":
-            return rows, notices + found.notice(
-                CLASSES_SKIPPED, np.isin(found.boxes.label, list(new))
-            )
-        ours = set(map(folded, table[: self.known])) if new else set()
-        if (
-            ours
-            and len(new) == len(names)
-            and ours.isdisjoint(map(folded, numbering.names.values()))
-        ):
-            fix = (
-                "Name the ground truth's numbers with --names FILE"
-                if not self.truth.named
-                else ("Check --names, or rename one side's classes with `evalkit convert --rename`")
-            )
-            raise InputError(
-                f"{found.origin}: no class name in common with the ground truth: it has "
-                f"{first_few(new.values())}, and the ground truth has {first_few(table)}. "
-                f"{fix}. To score them as all missed, pass --unknown-classes skip"
-            )
         for row, name in new.items():
             rows[row] = self.row_of.setdefault(name, len(self.row_of))
-        return rows, notices + NOT_IN_TRUTH.counted(len(new), new.values())
+        return rows, RESPELLED.counted(len(respelled), respelled)
+
+    @property
+    def unlisted(self) -> frozenset[str]:
+        return frozenset(list(self.row_of)[self.known :])
 
     def table(self) -> Classes:
         """With the truth's own ids, which a results list is written in."""

@@ -1,72 +1,85 @@
 """A few images on which to try readings of the detections."""
 
 from collections.abc import Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, rank_by_score, run_starts, stable_order
+from evalkit._support.arrays import Floats, Ints, Mask, run_starts
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.repairs import repaired
 from evalkit.geometry.sweep import Overlaps, overlapping
+from evalkit.schema.boxes import Boxes
 
 SAMPLE_IMAGES, SAMPLE_OBJECTS = 64, 400
+# Less overlap than this says nothing for any reading.
+NEAR = 0.3
 
 
-@dataclass(frozen=True)
-class Sample:
-    """A few images' boxes, to try readings of the detections on. Each side keeps its unit."""
+class AsWritten(NamedTuple):
+    """Both sides on the truth's images, but each with its own classes, unit and layout."""
 
     truth: Loaded
     found: Loaded
-    stated_size: Floats
-    objects: int  # on those images; in very full ones, `truth` keeps only some
-    _tried: dict[Set[str], tuple[Ints, Ints]] = field(default_factory=dict, init=False)
+    stated_size: Floats  # of each image, in the detections' file
+    assume: frozenset[str]  # the repairs that the user asks for
 
-    @classmethod
-    def of(cls, truth: Loaded, found: Loaded, stated_size: Floats, detected: Ints) -> "Sample":
-        """`detected` lists the images that have detections."""
-        objects = np.bincount(truth.boxes.image, minlength=len(truth.images))
-        rows = detected[objects[detected] > 0]
+    def sample(self, eligible: Mask | None = None) -> "Sample":
+        objects = np.bincount(self.truth.boxes.image, minlength=len(self.truth.images))
+        usable = (objects > 0) & self.found.images_with_boxes()
+        rows = np.flatnonzero(usable if eligible is None else usable & eligible)
         step = max(len(rows) // SAMPLE_IMAGES, objects[rows].sum() // SAMPLE_OBJECTS, 1)
         chosen = np.zeros(len(objects), bool)
         chosen[rows[::step]] = True
-        truth, found = (
-            replace(side, boxes=side.boxes.where(chosen.take(side.boxes.image)))
-            for side in (truth, found)
+        truth = self.truth.boxes.where(chosen.take(self.truth.boxes.image))
+        spread = truth.take(np.arange(0, len(truth), max(len(truth) // SAMPLE_OBJECTS, 1)))
+        return Sample(self, chosen, spread, len(truth))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    written: AsWritten
+    chosen: Mask  # of the images
+    objects: Boxes
+    count: int  # of the objects on those images; of very full ones, `objects` has only a few
+
+    @cached_property
+    def detections(self) -> Boxes:
+        found = self.written.found.boxes
+        return found.where(self.chosen.take(found.image))
+
+    def best(
+        self, assume: Set[str], boxes: Boxes | None = None, size: Floats | None = None
+    ) -> Boxes:
+        """As many of the best detections as there are objects, so repaired, in the truth's unit."""
+        truth, found, stated, _ = self.written
+        size = truth.images.size if size is None else size
+        boxes = self.detections if boxes is None else boxes
+        moves_score = not assume.isdisjoint(("score-second", "score-last"))
+        boxes = boxes if moves_score else top(boxes, self.count)
+        boxes = top(repaired(found, boxes, assume, size, stated), self.count)
+        xywh = boxes.xywh
+        if found.unit != truth.unit:
+            scale = np.tile(size.take(boxes.image, axis=0), 2)
+            xywh = xywh * scale if truth.unit == "pixels" else xywh / scale
+        return replace(boxes, xywh=np.nan_to_num(xywh))
+
+    def hits(self, label: Ints | None = None, truth_label: Ints | None = None) -> int:
+        """Objects found, if each side's classes are these rows of one table; else of any class."""
+        found, objects = self.best(self.written.assume), self.objects
+        pairs = Overlaps.joined(
+            overlapping(objects.xywh, objects.image, found.xywh, found.image, 0.5)
         )
-        count = len(truth.boxes)
-        spread = truth.boxes.take(np.arange(0, count, max(count // SAMPLE_OBJECTS, 1)))
-        return cls(replace(truth, boxes=spread), found, stated_size, count)
+        if label is not None and truth_label is not None:
+            agrees = label[found.label[pairs.detection]] == truth_label[objects.label[pairs.truth]]
+            pairs = pairs.take(agrees)
+        return int(np.count_nonzero(run_starts(pairs.truth)))
 
-    @property
-    def size(self) -> float:
-        """The hits that a perfect model with this many detections would have."""
-        return len(self.truth.boxes) * min(len(self.found.boxes) / max(self.objects, 1), 1)
 
-    def hits(self, label: Ints | None, assume: Set[str] = frozenset()) -> int:
-        """Objects found, if the detections' classes are the truth's rows `label`; None is any."""
-        objects, classes = self.touching(assume)
-        right = (
-            objects if label is None else objects[label[classes] == self.truth.boxes.label[objects]]
-        )
-        return int(np.count_nonzero(run_starts(right)))
-
-    def touching(self, assume: Set[str]) -> tuple[Ints, Ints]:
-        """Each object with the own class of each detection that lies on it, best first."""
-        if (key := frozenset(assume)) not in self._tried:
-            size, objects = self.truth.images.size, self.truth.boxes
-            boxes = repaired(self.found, self.found.boxes, assume, size, self.stated_size)
-            boxes = boxes.take(
-                rank_by_score(np.zeros(len(boxes), int), boxes.score)[: self.objects]
-            )
-            xywh = boxes.xywh
-            if self.found.unit != self.truth.unit:
-                scale = np.tile(size, 2)[boxes.image]
-                xywh = xywh * scale if self.truth.unit == "pixels" else xywh / scale
-            pairs = Overlaps.joined(
-                overlapping(objects.xywh, objects.image, np.nan_to_num(xywh), boxes.image, 0.5)
-            )
-            order = stable_order(pairs.truth * len(boxes) + pairs.detection)
-            self._tried[key] = pairs.truth[order], boxes.label[pairs.detection[order]]
-        return self._tried[key]
+def top(boxes: Boxes, count: int) -> Boxes:
+    """The best-scoring boxes, in their own order."""
+    if len(boxes) <= count:
+        return boxes
+    return boxes.take(np.sort(np.argpartition(-boxes.score, count)[:count]))

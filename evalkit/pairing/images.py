@@ -8,14 +8,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evalkit._support.arrays import Ints
+from evalkit._support.arrays import Ints, renumbering
+from evalkit.adapters.choosing import DETECTED
+from evalkit.adapters.folders import is_layout_folder
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.reading import take_split
 from evalkit.errors import InputError, first_few
 from evalkit.options.inputs import Inputs
-from evalkit.pairing.evidence import Sample
+from evalkit.pairing.evidence import AsWritten
+from evalkit.schema.fields import NEVER_LABELLED
 from evalkit.schema.images import Images
-from evalkit.schema.naming import PathIndex, base_of, composed, split_kind, stem_of
+from evalkit.schema.naming import PathIndex, base_of, composed, split_kind, stem_of, without_home
 from evalkit.schema.notices import Notice
 from evalkit.storage.pictures import home_of
 
@@ -29,6 +32,11 @@ SPLIT_CHOSEN = Notice(
 )
 IMAGES_SKIPPED = Notice(
     "unknown-images-skipped", "Images skipped, as the ground truth lacks them", loss=True
+)
+OTHER_FOLDERS = Notice(
+    "other-folders",
+    "Images joined by name to labels of another folder",
+    "Check that they are the same pictures",
 )
 AS_BACKGROUND = Notice(
     "unknown-images-background", "Images that the ground truth lacks, taken as background"
@@ -77,8 +85,8 @@ def _stems_match_better(truth: Loaded, found: Loaded, by_id: Candidates) -> bool
     def share_found(options: Candidates) -> float:
         rows = _rows_of(options, len(found.images))
         placed = replace(found, images=truth.images, boxes=found.boxes.moved(images=rows))
-        sample = Sample.of(truth, placed, truth.images.size, rows[rows >= 0])
-        return sample.hits(None) / max(sample.size, 1)
+        sample = AsWritten(truth, placed, truth.images.size, frozenset()).sample()
+        return sample.hits() / max(min(len(sample.objects), len(sample.detections)), 1)
 
     return share_found(_by_name(truth.images, found.images, list(by_id))) > share_found(by_id) + 0.1
 
@@ -182,9 +190,15 @@ def in_one_split(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> Load
 def join_images(truth: Loaded, found: Loaded, inputs: Inputs) -> tuple[Loaded, Loaded, Ints]:
     """The truth with any new background images, the detections with any notices, and each of
     their images' rows in the truth (-1 for none)."""
+    offset = 0 if found.reading.settled else inputs.image_offset
+    if offset and (renumbered := _with_ids_moved(found, truth.images, offset)):
+        found, offset = renumbered, 0
     options = candidates(truth, found, inputs)
     rows = _rows_of(options, len(found.images))
     _refuse_ambiguity(truth, found, options, rows)
+    found = found.with_notices(_other_folders(truth.images, found.images, rows))
+    if offset:
+        rows = np.where(rows < 0, -1, neighbours(truth.images, offset)[rows])
     unknown = [row for row, choices in options.items() if not choices]
     if (
         unknown
@@ -199,9 +213,51 @@ def join_images(truth: Loaded, found: Loaded, inputs: Inputs) -> tuple[Loaded, L
         if truth.images.ids is not None:  # so that the known images keep their order in ties
             extra = replace(extra, ids=extra.stems if extra.named else extra.ids)
         rows[unknown] = np.arange(len(unknown)) + len(truth.images)
-        extra = replace(extra, splits={})
+        extra = replace(extra, splits={}, extras={})
         truth = replace(truth, images=Images.joined([truth.images, extra]))
     return truth, found, rows
+
+
+def neighbours(images: Images, step: int) -> Ints:
+    """The row of the image that comes this many after each. The last is followed by the first."""
+    order = images.tie_order()
+    return np.roll(order, -step)[renumbering(order, len(order))]
+
+
+def _with_ids_moved(found: Loaded, truth: Images, step: int) -> Loaded | None:
+    """A results list with this added to its image ids, if they are then all the truth's."""
+    images = found.images
+    ids = [id_ + step for id_ in images.ids or () if isinstance(id_, int)]
+    if images.named or len(ids) < len(images) or not set(ids) <= set(truth.ids or ()):
+        return None
+    return replace(found, images=Images.of(list(map(str, ids)), ids=ids, homes=images.homes))
+
+
+def named_images(truth: Loaded, found: Loaded, rows: Ints, inputs: Inputs) -> Ints:
+    """The truth's rows of the images that a model's files name, with detections or without."""
+    named = rows[rows >= 0]
+    if inputs.image_list != DETECTED or found.images is truth.images or not found.images.named:
+        return named
+    is_empty = ~found.images_with_boxes() & ~found.images.having(NEVER_LABELLED)
+    options = _by_name(truth.images, found.images, np.flatnonzero(is_empty).tolist())
+    return np.append(named, [c[0] for c in options.values() if len(c) == 1]).astype(int)
+
+
+def _other_folders(truth: Images, images: Images, rows: Ints) -> tuple[Notice, ...]:
+    """Images that joined by name although each side keeps them in a folder of another name."""
+    if not all("/" in "".join(table.names) for table in (truth, images)):
+        return ()
+    joins = []
+    for row in np.flatnonzero(rows >= 0).tolist():
+        theirs, ours = (
+            without_home(n).split("/")[-2:-1] for n in (images.names[row], truth.names[rows[row]])
+        )
+        if theirs and ours and theirs != ours and not any(map(is_layout_folder, theirs + ours)):
+            joins.append(f"{theirs[0]}/ to {ours[0]}/")
+    if not joins:
+        return ()
+    message = f"{OTHER_FOLDERS.message} ({first_few(dict.fromkeys(joins), 3)})"
+    return replace(OTHER_FOLDERS, message=message).counted(len(joins))
 
 
 def _refuse_ambiguity(truth: Loaded, found: Loaded, options: Candidates, rows: Ints) -> None:
@@ -230,6 +286,9 @@ def _unknown_images(truth: Loaded, found: Loaded, unknown: list[int], total: int
         f"{found.origin}: {len(unknown):,} of its {total:,} images are not in "
         f"{truth.origin}: {names}"
     )
+    for step in (1, -1):
+        if _with_ids_moved(found, truth.images, step):
+            fault += f". If its ids are off by one, pass --image-offset {step}"
     if len(unknown) == total:
         by_id = found.images.ids and truth.images.ids and found.images.named
         return (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
@@ -12,82 +12,66 @@ from evalkit.adapters.repairs import pending, repaired
 from evalkit.errors import InputError
 from evalkit.options.inputs import Inputs
 from evalkit.pairing.class_table import ClassJoin
-from evalkit.pairing.evidence import Sample
-from evalkit.pairing.images import in_one_split, join_images
-from evalkit.pairing.numbering import (
-    Numbering,
-    named_like,
-    numberings,
-    possible_shifts,
-    require_known,
-    settle,
-)
+from evalkit.pairing.copies import copied_labels
+from evalkit.pairing.evidence import AsWritten
+from evalkit.pairing.images import in_one_split, join_images, named_images
+from evalkit.pairing.numbering import Numbering, named_like, numberings, require_known, settle
 from evalkit.pairing.pair import Pair
+from evalkit.pairing.scope import in_scope
 from evalkit.pairing.scores import with_scores
 from evalkit.schema.notices import Notice
-from evalkit.storage.sizes import MissingSizes, in_unit, with_sizes
+from evalkit.storage.sizes import MissingSizes, in_unit, turned, with_sizes
 
 INVERTED = Notice("inverted-detections", "Inverted or empty detections, counted as false positives")
-MOSTLY_UNDETECTED = Notice(
-    "images-without-detections",
-    "Images that have objects but no detections, counted as all missed",
-    "If the model saw only some images, score only those with --split",
-)
 SIZES_DIFFER = Notice("sizes-differ", "Images whose size differs between labels and detections")
 
 
-class Trial(NamedTuple):
-    """What the diagnosis needs to try other readings of one model's detections."""
-
-    sample: Sample
-    label: Ints  # the truth's row for each of the model's classes
-    shifts: dict[int, Ints]  # the same, were its numbers off by one
-    assume: frozenset[str]
-
-
-def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[Pair, Trial]]:
+def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[Pair, AsWritten]]:
     """Pair one ground truth with each model's detections, on the same images and classes."""
     if not len(truth.images):
         raise InputError(f"{truth.origin}: holds no images, so there is nothing to score against")
     sides = [with_scores(side, truth, inputs) for side in sides]
     truth = named_like(in_one_split(truth, sides, inputs).with_ordered_corners(), sides)
+    if "turned" in inputs.assume and not truth.reading.settled:
+        truth = replace(truth, images=turned(truth.images))
     classes = ClassJoin(truth.classes)
 
-    placed, trials = [], []
+    placed, written, seen = [], [], []
     for side in sides:
         truth, side, rows = join_images(truth, side, inputs)
+        seen.append(named_images(truth, side, rows, inputs))
         stated = np.full((len(truth.images), 2), np.nan)
         stated[rows[rows >= 0]] = side.images.size[rows >= 0]
         truth, side = _with_shared_sizes(truth, side, rows, stated)
         if "fractions" in pending(side, inputs):
             truth = replace(truth, images=with_sizes(truth.images))
-        side, trial = _placed(truth, side, rows, stated, classes, inputs)
-        placed.append(side)
-        trials.append(trial)
+        side = replace(side, images=truth.images, boxes=side.boxes.moved(images=rows))
+        written.append(AsWritten(truth, side, stated, pending(side, inputs)))
+        placed.append(_in_shared_classes(written[-1], classes, inputs))
 
     table, order = classes.table(), truth.images.tie_order()
     truth = truth.with_classes(table, classes.truth_rows).with_notices(classes.notices)
+    truth = truth.noting(unlisted=truth.reading.unlisted | classes.unlisted)
     truth, *placed = _in_one_unit([truth, *placed])
     place = renumbering(order, len(order))
-    truth = truth.take_images(order).noting(settled=True)
-    pairs = [
-        Pair(
-            truth,
-            replace(
-                side, images=truth.images, classes=table, boxes=side.boxes.moved(images=place)
-            ).noting(settled=True),
-        )
+    truth = truth.take_images(order)
+    placed = [
+        replace(side, images=truth.images, classes=table, boxes=side.boxes.moved(images=place))
         for side in placed
     ]
-    return list(zip(pairs if table.named else _without_gaps(pairs), trials, strict=True))
+    pairs = in_scope(truth, placed, [np.isin(order, rows) for rows in seen], inputs)
+    return [(_settled(each, raw.assume), raw) for each, raw in zip(pairs, written, strict=True)]
 
 
-def _without_gaps(pairs: list[Pair]) -> list[Pair]:
-    """A number that has no name and no box is no class."""
-    sides = [pairs[0].truth, *(each.detections for each in pairs)]
-    used = np.array(sorted({row for side in sides for row in side.used_classes()}), int)
-    table = pairs[0].truth.classes
-    return [each.with_classes(table.take(used), renumbering(used, len(table))) for each in pairs]
+def _settled(pair: Pair, assume: frozenset[str]) -> Pair:
+    found = pair.detections
+    if "repeated" in assume:
+        found = replace(found, boxes=found.boxes.where(found.boxes.first_copies()))
+    if "labels-included" in assume:
+        is_label = np.zeros(len(found.boxes), bool)
+        is_label[copied_labels(pair.truth.boxes, found.boxes).detection] = True
+        found = replace(found, boxes=found.boxes.where(~is_label))
+    return Pair(pair.truth.noting(settled=True), with_inverted_noticed(found).noting(settled=True))
 
 
 def _with_shared_sizes(
@@ -108,60 +92,37 @@ def _with_shared_sizes(
     return replace(truth, images=images), found
 
 
-def _placed(
-    truth: Loaded, found: Loaded, rows: Ints, stated: Floats, classes: ClassJoin, inputs: Inputs
-) -> tuple[Loaded, Trial]:
-    """The detections on the truth's images, with the rows of the shared class table."""
-    assume = pending(found, inputs)
-    placed = replace(found, images=truth.images, boxes=found.boxes.moved(images=rows))
-    if (
-        "fractions" in assume
-        and (lacking := placed.images_with_boxes() & ~truth.images.sized).any()
-    ):
-        raise MissingSizes(placed, lacking, "--assume fractions")
-    used, detected = placed.used_classes(), rows[rows >= 0]
-    labels = truth.boxes.moved(labels=classes.truth_rows)
-    sample = Sample.of(
-        replace(truth, classes=classes.table(), boxes=labels), placed, stated, detected
-    )
+def _in_shared_classes(written: AsWritten, classes: ClassJoin, inputs: Inputs) -> Loaded:
+    """The detections, repaired as the user asks, with the rows of the shared class table."""
+    truth, found, stated, assume = written
+    if "fractions" in assume and (lacking := found.images_with_boxes() & ~truth.images.sized).any():
+        raise MissingSizes(found, lacking, "--assume fractions")
+    used, sample = found.used_classes(), cache(written.sample)
 
     def evidence(numbering: Numbering) -> int:
-        return sample.hits(classes.rows(numbering, found.classes), assume)
+        return sample().hits(classes.rows(numbering, found.classes), classes.truth_rows)
 
     numbering = settle(numberings(truth, found), found, used, evidence)
-    notices = require_known(
-        numbering,
-        found,
-        used,
-        skip=inputs.unknown_classes == "skip",
-        offset=inputs.class_offset or 0,
-    )
-    label, joined = classes.add(numbering, placed, used, inputs)
-    shifted = possible_shifts(numbering, found, used, inputs)
-    shifts = {step: classes.rows(shifted[step], found.classes) for step in shifted}
+    if inputs.unknown_classes == "count":
+        unnamed = {found.classes.ids[row]: str(found.classes.ids[row]) for row in used}
+        numbering = numbering._replace(names=unnamed | dict(numbering.names))
+    skip = inputs.unknown_classes == "skip"
+    notices = require_known(numbering, found, used, skip=skip, offset=inputs.class_offset or 0)
+    label, respelled = classes.add(numbering, found, used)
 
-    boxes = placed.boxes.moved(labels=label)
+    boxes = found.boxes.moved(labels=label)
     if assume:
-        boxes = repaired(placed, boxes, assume, truth.images.size, stated)
-    notices += joined + _mostly_undetected(truth, detected)
+        boxes = repaired(found, boxes, assume, truth.images.size, stated)
     if found.reading.settled:
-        notices = ()
-    placed = replace(placed, boxes=boxes).with_notices(notices)
-    return with_inverted_noticed(placed), Trial(sample, label, shifts, assume)
-
-
-def _mostly_undetected(truth: Loaded, detected: Ints) -> tuple[Notice, ...]:
-    with_objects = truth.images_with_boxes()
-    lonely = np.flatnonzero(with_objects & (renumbering(detected, len(with_objects)) < 0))
-    if 2 * len(lonely) <= np.count_nonzero(with_objects):
-        return ()
-    return MOSTLY_UNDETECTED.counted(len(lonely), truth.images.examples(lonely))
+        return replace(found, boxes=boxes)
+    numbers = {name: id_ for id_, name in numbering.names.items() if found.classes.by_position}
+    found = found.noting(numbers=numbers, model_names=tuple(numbering.names.values()))
+    return replace(found, boxes=boxes).with_notices(notices + respelled)
 
 
 def with_inverted_noticed(found: Loaded) -> Loaded:
-    inverted = np.minimum(found.boxes.xywh[:, 2], found.boxes.xywh[:, 3]) <= 0
     others = tuple(notice for notice in found.notices if notice.code != INVERTED.code)
-    return replace(found, notices=others + found.notice(INVERTED, inverted))
+    return replace(found, notices=others + found.notice(INVERTED, found.boxes.is_empty))
 
 
 def _in_one_unit(sides: list[Loaded]) -> list[Loaded]:

@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkit.adapters.class_names import CLASSES_SKIPPED, MOST_CLASSES, as_bare
+from evalkit.adapters.known_names import COCO_IDS
 from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError, first_few
-from evalkit.options.inputs import Inputs
 from evalkit.schema.classes import Classes
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.naming import Id
 from evalkit.schema.notices import Notice
-
-COCO_IDS = [id_ for id_ in range(1, 91) if id_ not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
 NUMBERING = Notice(
     "class-numbering",
@@ -68,7 +66,11 @@ def with_settled_names(dataset: Loaded) -> Loaded:
 
 def numberings(truth: Loaded, found: Loaded) -> list[Numbering]:
     """The ways that the detections' classes could be meant."""
-    labelled, classes, is_shifted = truth.classes, found.classes, found.reading.shifted
+    labelled, classes, is_shifted = (
+        truth.classes,
+        found.classes,
+        found.reading.shifted or found.reading.numbered,
+    )
     as_written = Numbering(dict(zip(classes.ids, classes.names, strict=True)))
     if not len(found.boxes) or (classes.named and not as_bare(classes)):
         return [as_written]
@@ -101,7 +103,7 @@ def numberings(truth: Loaded, found: Loaded) -> list[Numbering]:
 
 
 def _index_numberings(names: Sequence[str], found: Loaded) -> list[Numbering]:
-    if found.classes.numbering == "index" or found.reading.shifted:
+    if found.classes.numbering == "index" or found.reading.shifted or found.reading.numbered:
         return [Numbering(dict(enumerate(names)))]
     options = [
         Numbering(dict(enumerate(names, start)), f"counting from {start}") for start in (0, 1)
@@ -130,20 +132,6 @@ def settle(
         f"{' or '.join(option.description for option in reversed(fitting))}, and the boxes do not "
         "tell; pass --class-offset 0 if they count from 0, or --class-offset -1 if from 1"
     )
-
-
-def possible_shifts(
-    numbering: Numbering, found: Loaded, used: list[int], inputs: Inputs
-) -> dict[int, Numbering]:
-    """The numbering with the ids off by one, each way that the ids allow."""
-    classes = found.classes
-    if not classes.by_position or found.reading.shifted:
-        return {}
-    ids = [classes.ids[row] for row in used]
-    shifts = {step: numbering.shifted(step) for step in (-1, 1)}
-    return {
-        step: s for step, s in shifts.items() if inputs.unknown_classes == "skip" or s.covers(ids)
-    }
 
 
 def require_known(

@@ -7,7 +7,8 @@ from evalkit._support.arrays import mean_of_defined
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.comparing import Comparison, comparison
 from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals, resampled_ap
-from evalkit.analysis.thresholds import OperatingPoint, Sweep
+from evalkit.analysis.thresholds import Sweep
+from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result, reaches
 from evalkit.evaluation.scoring import score

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from evalkit._support.arrays import Floats, Ints, Mask, distinct
+from evalkit._support.arrays import Floats, Ints, Mask, distinct, run_starts
 from evalkit.geometry.layouts import areas, from_xywh, to_xywh
-from evalkit.schema.columns import Column, stacked, taken
+from evalkit.schema.columns import Column, present_in, stacked, taken
 
 ARRAYS = ("image", "label", "xywh", "score", "area", "crowd", "difficult", "line")
 SHAPES = ("mask", "keypoints")
@@ -101,16 +101,29 @@ class Boxes:
         return not np.isnan(self.score).all()
 
     @property
+    def is_empty(self) -> Mask:
+        empty: Mask = np.minimum(self.xywh[:, 2], self.xywh[:, 3]) <= 0
+        return empty
+
+    @property
     def object_area(self) -> Floats:
         """The stated area where there is one, else the box's."""
         return np.where(np.isnan(self.area), areas(self.xywh), self.area)
 
     def having(self, extra: str) -> Mask:
-        return self.extras[extra].present if extra in self.extras else np.zeros(len(self), bool)
+        return present_in(self.extras, extra, len(self))
 
     def without(self, *extras: str) -> Self:
         kept = {name: column for name, column in self.extras.items() if name not in extras}
         return replace(self, extras=kept)
+
+    def first_copies(self) -> Mask:
+        """False for each row that repeats an earlier one in every number."""
+        columns = (*self.xywh.T, np.nan_to_num(self.score), self.label, self.image)
+        order = np.lexsort(columns)
+        is_first = np.empty(len(self), bool)
+        is_first[order] = run_starts(*(column.take(order) for column in columns))
+        return is_first
 
     def images_per_class(self, classes: int) -> Ints:
         held = distinct(self.image.astype(np.int64) * classes + self.label)

@@ -112,3 +112,12 @@ def stacked(tables: Iterable[tuple[Mapping[str, Column], int]]) -> dict[str, Col
 
 def values_in(columns: Mapping[str, Column], name: str, rows: int) -> list[Any]:
     return columns[name].values() if name in columns else [None] * rows
+
+
+def marked(name: str, flags: Sequence[bool]) -> dict[str, Column]:
+    """A column that only says which rows it holds for, or none if it holds for no row."""
+    return {name: Column.of([flag or None for flag in flags])} if any(flags) else {}
+
+
+def present_in(columns: Mapping[str, Column], name: str, rows: int) -> Mask:
+    return columns[name].present if name in columns else np.zeros(rows, bool)

@@ -11,8 +11,18 @@ ABSENT, NOT_EXHAUSTIVE = "neg_category_ids", "not_exhaustive_category_ids"
 INFO, LICENCES, LICENCE = "info", "licenses", "license"
 # Entries of a dataset's class list that are no class, such as Roboflow's parent of all.
 PLACEHOLDERS = "categories"
+# Columns of their own. An image may have those two lists, may never have been labelled, and may
+# have regions in which nothing was labelled. A class may have come by name in each record.
+FEDERATED, NEVER_LABELLED, REGIONS, NAMED_IN_ROWS = (
+    "federated",
+    "never labelled",
+    "regions",
+    "in rows",
+)
 # Fields that only repeat a column.
-REPEATS = frozenset({"score", "confidence", "difficult", "num_keypoints", "category_name"})
+REPEATS = frozenset(
+    {"score", "confidence", "difficult", "ignore", "num_keypoints", "category_name"}
+)
 
 
 def holds_something(value: object) -> bool:
@@ -32,12 +42,17 @@ def telling_names(fields: Mapping[str, Any]) -> Iterable[str]:
             yield name
 
 
+def class_ids_in(fields: Mapping[str, Any], name: str) -> list[Id]:
+    listed = fields.get(name)
+    ids = listed if isinstance(listed, list) else []
+    return [canonical_id(id_) for id_ in ids if isinstance(id_, int | float | str)]
+
+
 def with_class_ids(new_id: Mapping[Id, Id | None], fields: dict[str, Any]) -> dict[str, Any]:
     """An image's fields, after classes have been renumbered, merged or dropped (None)."""
     changed = dict(fields)
     for name in (ABSENT, NOT_EXHAUSTIVE):
-        if isinstance(listed := fields.get(name), list):
-            old = dict.fromkeys(canonical_id(i) for i in listed if isinstance(i, int | float | str))
+        if old := dict.fromkeys(class_ids_in(fields, name)):
             new = dict.fromkeys(new_id.get(id_, id_) for id_ in old)
             if name == ABSENT:  # a merged class is absent only if all its parts are
                 unsure = {its for id_, its in new_id.items() if its in new and id_ not in old}

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalkit._support.arrays import Floats, Ints, Mask, renumbering
-from evalkit.schema.columns import Column, stacked, taken
+from evalkit.schema.columns import Column, present_in, stacked, taken
 from evalkit.schema.naming import Id, base_of, id_order, shortened_paths, stem_of
 
 
@@ -79,6 +79,9 @@ class Images:
     @property
     def sized(self) -> Mask:
         return ~np.isnan(self.size[:, 0])
+
+    def having(self, extra: str) -> Mask:
+        return present_in(self.extras, extra, len(self))
 
     def take(self, rows: Ints) -> Self:
         listed, place = rows.tolist(), renumbering(rows, len(self))

@@ -60,3 +60,9 @@ def in_unit(dataset: D, unit: Literal["pixels", "fractions"], purpose: str) -> D
 def in_pixels(dataset: Dataset) -> Dataset:
     """The dataset with its boxes in pixels. Sizes that it lacks are read from the pictures."""
     return in_unit(dataset, "pixels", "turning fractions into pixels")
+
+
+def turned(images: Images, wanted: Mask | None = None) -> Images:
+    """With width and height the other way round, except where a picture tells its own."""
+    size = with_sizes(replace(images, size=images.size * np.nan), wanted).size
+    return replace(images, size=np.where(np.isnan(size), images.size[:, ::-1], size))

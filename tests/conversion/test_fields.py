@@ -148,7 +148,7 @@ def test_scoring_boxes_parses_no_shape_or_field(monkeypatch):
 
 
 def test_verify_compares_fields(monkeypatch):
-    monkeypatch.setattr("evalkit.adapters.coco.writer._with_fields", lambda record, _: record)
+    monkeypatch.setattr("evalkit.adapters.coco.writer._with_fields", lambda record, *_: record)
     assert "--verify failed" in refusal(evalkit.convert, rich(), "out.json", "coco", verify=True)
 
 

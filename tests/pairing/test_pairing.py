@@ -4,7 +4,7 @@ import pytest
 from support import coco, codes, put, refusal, results, voc
 
 import evalkit
-from evalkit.pairing.numbering import COCO_IDS
+from evalkit.adapters.known_names import COCO_IDS
 
 BOX, OTHER = (10, 20, 30, 40), (100, 20, 30, 40)
 TRUTH = [("a", "cat", BOX), ("b", "dog", BOX)]

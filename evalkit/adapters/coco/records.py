@@ -55,7 +55,8 @@ class Annotation(msgspec.Struct, gc=False):
     """Everything that a record may hold. Masks and keypoints are skipped unparsed."""
 
     image_id: RawId
-    category_id: RawId
+    category_id: RawId | None = None
+    category_name: str | int | None = None
     bbox: tuple[float, ...] | None = None
     score: float | None = None
     confidence: float | None = None
@@ -66,9 +67,12 @@ class Annotation(msgspec.Struct, gc=False):
     segmentation: msgspec.Raw = _ABSENT
     keypoints: msgspec.Raw = _ABSENT
     attributes: Any = None
+    ignore: Any = None
     id: Any = None
 
     def __post_init__(self) -> None:
+        if self.category_id is None and self.category_name is None:
+            raise ValueError("Object missing required field `category_id`")
         if self.bbox is None or len(self.bbox) != 4 or not (self.bbox[2] or self.bbox[3]):
             self._find_box()
         if self.attributes and isinstance(self.attributes, dict):
@@ -79,6 +83,7 @@ class Annotation(msgspec.Struct, gc=False):
             self.area = nan
         self.iscrowd = flag(self.iscrowd, "iscrowd") if self.iscrowd else False
         self.difficult = flag(self.difficult, "difficult") if self.difficult else False
+        self.difficult |= flag(self.ignore, "ignore") if self.ignore else False
 
     def _find_box(self) -> None:
         if self.bbox and len(self.bbox) != 4:
@@ -110,9 +115,9 @@ class Records(msgspec.Struct):
     runs: list[dict[str, bytes]]
     spans: list[tuple[int, int]]  # where in the file each run lies
     decoder: int
-    # What each number that is new here stands for. An image has its file name, if records do.
+    # What each number that is new here stands for. Each has its name too, if records do.
     images: dict[int, RawId | tuple[RawId, str | None]]
-    categories: dict[int, RawId]
+    categories: dict[int, RawId | tuple[RawId | None, str | int | None]]
 
 
 class Decoder:
@@ -145,9 +150,13 @@ class Decoder:
             images = [image[row.image_id, row.file_name] for row in rows]
         else:
             images = [image[row.image_id] for row in rows]
+        if "category_name" in fields:
+            categories = [category[row.category_id, row.category_name] for row in rows]
+        else:
+            categories = [category[row.category_id] for row in rows]
         run = {
             "image": struct.pack(ints, *images),
-            "category": struct.pack(ints, *[category[row.category_id] for row in rows]),
+            "category": struct.pack(ints, *categories),
             "bbox": msgspec.msgpack.encode([row.bbox for row in rows]),
         }
         if "score" in fields:

@@ -19,9 +19,9 @@ from evalkit.adapters.source import Source
 from evalkit.errors import InputError, first_few
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
-from evalkit.schema.columns import Column
+from evalkit.schema.columns import Column, marked
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import PLACEHOLDERS
+from evalkit.schema.fields import FEDERATED, NAMED_IN_ROWS, PLACEHOLDERS
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id, base_of, canonical_id, id_order
 from evalkit.schema.notices import Notice
@@ -38,6 +38,7 @@ class Image(msgspec.Struct, gc=False):
     width: float | None = None
     height: float | None = None
     split: Any = None
+    neg_category_ids: msgspec.Raw = msgspec.Raw()
 
 
 class Category(msgspec.Struct):
@@ -74,7 +75,8 @@ def dataset_of(
     mentions, first_image = _pooled(parts, [part.images for part in parts])
     categories, first_class = _pooled(parts, [part.categories for part in parts])
     image_ids = [canonical_id(key[0] if isinstance(key, tuple) else key) for key in mentions]
-    class_ids = list(map(canonical_id, categories))
+    stated = [key if isinstance(key, tuple) else (key, None) for key in categories]
+    class_ids = [canonical_id(name if id_ is None else id_) for id_, name in stated]
     if document.images:
         images = _image_table(document.images, document.texts["images"], split)
         image_rows = _rows_in(images.ids or (), image_ids)
@@ -88,8 +90,13 @@ def dataset_of(
             placeholder = {"id": classes.ids[0], "name": classes.names[0], **others}
             fields = {**fields, PLACEHOLDERS: [placeholder]}
             classes = classes.take(np.arange(1, len(classes)))
+        id_of = dict(zip(classes.names, classes.ids, strict=True))
+        class_ids = [
+            id_of.get(str(i), i) if s[0] is None else i
+            for i, s in zip(class_ids, stated, strict=True)
+        ]
     else:
-        classes = Classes.bare(sorted(set(class_ids), key=id_order), "id")
+        classes, class_ids = _classes_of_results(class_ids, [name for _, name in stated])
     class_rows = _rows_in(classes.ids, class_ids)
     extras = record_columns(document.file, parts)
     boxes = _boxes(
@@ -196,8 +203,31 @@ def _image_table(entries: list[Image], text: File, split: str) -> Images:
         [(image.width or 0, image.height or 0) for image in entries],
         ids=list(row_of),
         splits=dict(sorted(splits.items())),
-        extras={"fields": entry_fields(text, list(row_of.values()), columns)},
+        extras={"fields": entry_fields(text, list(row_of.values()), columns)}
+        | marked(FEDERATED, [len(image.neg_category_ids) > 0 for image in entries]),
     )
+
+
+def _classes_of_results(ids: list[Id], names: list[Any]) -> tuple[Classes, list[Id]]:
+    """A table of the classes that the records mention, and the id in it of each mention.
+
+    A record's own name for its class beats its id, whose meaning only the model knows.
+    """
+    stated = ["" if name is None else str(name).strip() for name in names]
+    if all(
+        not name or (name.isdecimal() and name == str(id_))
+        for id_, name in zip(ids, stated, strict=True)
+    ):
+        return Classes.bare(sorted(set(ids), key=id_order), "id"), ids
+    name_of = {id_: name for id_, name in zip(ids, stated, strict=True) if name}
+    meant = [name or name_of.get(id_, str(id_)) for id_, name in zip(ids, stated, strict=True)]
+    id_of: dict[str, Id] = dict(zip(meant, ids, strict=True))
+    if len(set(id_of.values())) < len(id_of):
+        id_of = {name: id_ for id_, name in enumerate(sorted(id_of), 1)}
+    order = sorted(id_of, key=lambda name: id_order(id_of[name]))
+    extras = marked(NAMED_IN_ROWS, [True] * len(order))
+    classes = Classes(tuple(order), tuple(map(id_of.__getitem__, order)), "id", extras=extras)
+    return classes, list(map(id_of.__getitem__, meant))
 
 
 def _images_of_results(ids: list[Id], names: list[str | None]) -> tuple[Images, Ints]:

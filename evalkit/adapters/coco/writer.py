@@ -14,7 +14,7 @@ from evalkit.adapters.parsing.json_files import json_bytes
 from evalkit.schema.boxes import SHAPES, Boxes
 from evalkit.schema.columns import picked, values_in
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import INFO, LICENCES, PLACEHOLDERS
+from evalkit.schema.fields import INFO, LICENCES, NAMED_IN_ROWS, PLACEHOLDERS
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id
 from evalkit.schema.notices import Notice
@@ -44,7 +44,7 @@ class Record(msgspec.Struct, gc=False, omit_defaults=True):
 
 def write_coco(dataset: Dataset, output: Output) -> None:
     images = dataset.images
-    if not images.named and not dataset.classes.named:
+    if not images.named and (not dataset.classes.named or NAMED_IN_ROWS in dataset.classes.extras):
         name = "annotations/instances_results.json"
         output.write(_records(dataset, images.ids or (), output, results=True), name)
         return
@@ -145,6 +145,7 @@ def _records(
     dataset: Dataset, image_ids: Sequence[Id], output: Output, *, results: bool
 ) -> Iterator[bytes]:
     ids = None if results else _annotation_ids(dataset.boxes, output)
+    names = dataset.classes.names if dataset.classes.named else [None] * len(dataset.classes)
     yield b"["
     for start in range(0, len(dataset.boxes), RECORDS_PER_BLOCK):
         stop = min(start + RECORDS_PER_BLOCK, len(dataset.boxes))
@@ -171,7 +172,7 @@ def _records(
             columns += [ids[start:stop], area, crowd, [mask or () for mask in masks]]
         records: list[Any] = list(map(Record, *columns, difficult, keypoints))
         for row in np.flatnonzero(boxes.having("fields")).tolist():
-            records[row] = _with_fields(records[row], fields[row])
+            records[row] = _with_fields(records[row], fields[row], names[boxes.label[row]])
         yield b"," if start else b""
         yield json_bytes(records)[1:-1]
     yield b"]"
@@ -181,8 +182,10 @@ def _stored(boxes: Boxes, extra: str) -> list[Any]:
     return boxes.extras[extra].unparsed() if extra in boxes.extras else [None] * len(boxes)
 
 
-def _with_fields(record: Record, fields: dict[str, Any]) -> dict[str, Any]:
+def _with_fields(record: Record, fields: dict[str, Any], name: str | None) -> dict[str, Any]:
     columns = {k: v for k, v in msgspec.structs.asdict(record).items() if v is not None}
-    if not record.difficult:
+    if "category_name" in fields:  # it would beat the id, so it must follow any change
+        fields = fields | {"category_name": name or str(record.category_id)}
+    if not record.difficult or fields.get("ignore"):
         del columns["difficult"]
     return columns | fields

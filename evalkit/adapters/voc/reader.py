@@ -131,6 +131,7 @@ def _add_splits(
         for stem in (stem for stem in stems if stem not in rows):
             rows[stem] = image = collector.image_of(LabelFile(folder, stem, "", folder))
             collector.count(NO_XML, image)
+            collector.never_labelled.add(image)
         members = {row for stem in stems if (row := rows[stem]) is not None}
         if members:
             collector.splits[split] = sorted(members.union(collector.splits.get(split, ())))

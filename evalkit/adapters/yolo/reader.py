@@ -24,8 +24,9 @@ from evalkit.adapters.yolo.writer import write_yolo
 from evalkit.geometry.layouts import to_xywh
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
-from evalkit.schema.columns import Column
+from evalkit.schema.columns import Column, marked
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import NEVER_LABELLED
 from evalkit.schema.images import Images
 from evalkit.schema.naming import PathIndex, stem_of
 from evalkit.schema.notices import Notice
@@ -181,6 +182,7 @@ def _image_table(entries: list[Entry], store: Store) -> Images:
         stems=[entry.stem for entry in entries],
         splits=splits,
         homes=[Home(entry.label, folders[entry.folder]) for entry in entries],
+        extras=marked(NEVER_LABELLED, [not entry.label for entry in entries]),
     )
 
 

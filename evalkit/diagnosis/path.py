@@ -1,0 +1,51 @@
+"""The one path from sources to a pair: open, parse, map classes, join images, diagnose."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from evalkit.adapters.coco.sharing import opened_ahead
+from evalkit.adapters.reading import Data, changed, load
+from evalkit.diagnosis.diagnosing import diagnosed
+from evalkit.diagnosis.scales import in_true_unit
+from evalkit.options.inputs import Inputs
+from evalkit.pairing.joining import pair
+from evalkit.pairing.pair import Pair
+from evalkit.pairing.scope import require_a_class_in_common
+from evalkit.storage.opening import Opened
+
+
+def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair]:
+    """Each model paired with the ground truth. A dataset enters at the first step that it lacks."""
+    with ExitStack() as stack:
+        # A pipe that stands for several of them can be read only once.
+        opened: dict[str, Opened] = {}
+
+        def once(data: Data, *, ahead: bool = False) -> Data:
+            if not isinstance(data, str | os.PathLike):
+                return data
+            if os.fspath(data) not in opened:
+                begin = opened_ahead if ahead else Opened
+                opened[os.fspath(data)] = stack.enter_context(begin(data, inputs.encoding))
+            return opened[os.fspath(data)]
+
+        models = [once(model, ahead=at == 0) for at, model in enumerate(models)]
+        # The offset is about the detections alone.
+        labels = load(
+            once(truth), changed(inputs, class_offset=None), inputs.gt_format, option="--gt-format"
+        )
+        theirs = changed(inputs, kpt_shape=inputs.kpt_shape or labels.reading.pose_shape)
+        sides = [
+            load(model, theirs, inputs.dets_format, option="--dets-format", as_detections=True)
+            for model in models
+        ]
+
+    pairs = []
+    for side, (paired, written) in zip(sides, pair(labels, sides, inputs), strict=True):
+        if not side.reading.settled:
+            paired = in_true_unit(
+                paired if "as-written" in inputs.assume else diagnosed(paired, written)
+            )
+            require_a_class_in_common(paired, inputs)
+        pairs.append(paired)
+    return pairs
