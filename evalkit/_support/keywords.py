@@ -5,12 +5,16 @@ A group of options is a TypedDict whose values are `Annotated[type, Option(...)]
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
 from math import inf, isfinite
 from numbers import Integral, Real
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from evalkit.errors import InputError
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class Kind(NamedTuple):
@@ -78,6 +82,23 @@ def _unknown(name: str, options: Mapping[str, Option]) -> str:
     meant = get_close_matches(name, keyword_of, 1, 0.7)
     guess = f"; did you mean {keyword_of[meant[0]]}?" if meant else "."
     return f"there is no option {name!r} here{guess} The options are {', '.join(options)}"
+
+
+def with_call_explained(function: Callable[P, R]) -> Callable[P, R]:
+    """A call that does not fit the signature is bad input, like a misspelt option."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        try:
+            return function(*arguments, **keywords)
+        except TypeError as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next:  # from inside it
+                raise
+            code = function.__code__
+            names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+            raise InputError(f"{error}; its arguments are {', '.join(names)}") from None
+
+    return call
 
 
 def instance_of(*types: Any) -> Callable[[Any], Any]:

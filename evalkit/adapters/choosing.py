@@ -9,6 +9,7 @@ import numpy as np
 
 from evalkit._support.arrays import Mask
 from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.merging import conflicting_fields
 from evalkit.adapters.parsing.sheets import read_rows
 from evalkit.errors import InputError, first_few
 from evalkit.options.inputs import Inputs
@@ -70,7 +71,9 @@ def with_classes_changed(dataset: Loaded, inputs: Inputs) -> Loaded:
         return dataset
     require_classes([*rename, *inputs.drop], old.names)
     names = new_names(old.names, rename, inputs.drop)
-    return with_names_in(dataset, table_of(old, names), names)
+    # The user asked for the merge, so it is no loss for --strict to refuse.
+    notes = [replace(notice, loss=False) for notice in conflicting_fields([(old, names)])]
+    return with_names_in(dataset, table_of(old, names), names).with_notices(notes)
 
 
 def image_list(stated: Any, encoding: str | None) -> str | tuple[str, ...]:
@@ -112,16 +115,16 @@ def chosen_images(images: Images, chosen: str | tuple[str, ...]) -> tuple[Mask, 
         rows = rows_of(name)
         if len(rows) > 1:
             raise InputError(
-                f"--only-images: {name} could be any of {first_few(images.names[r] for r in rows)}; "
-                "add its folder, or choose a split with --split"
+                f"--only-images: {name} could be any of {first_few(images.names[r] for r in rows)}"
+                "; add its folder, or choose a split with --split"
             )
         kept[list(rows)] = True
         if not rows:
             unknown.append(base_of(name.replace("\\", "/")))
     if not kept.any():
         raise InputError(
-            f"--only-images names none of the images, which are like {first_few(images.examples(range(len(images))), 3)}; "
-            "list one to a line"
+            "--only-images names none of the images, which are like "
+            f"{first_few(images.examples(range(len(images))), 3)}; list one to a line"
         )
     return kept, LISTED_UNKNOWN.counted(len(unknown), unknown)
 

@@ -96,6 +96,8 @@ def class_list(names: Names, encoding: str | None) -> ClassList:
         listed = ClassList(tuple(codes.values()), codes)
     else:
         listed = _listed(_stated_in(file, encoding), file.path)
+        if b"id2label" in file.read():  # a model's own table leaves no doubt of its numbers
+            listed = listed._replace(ids=tuple(listed.by_id))
     return listed._replace(files=(os.path.abspath(names),))
 
 
@@ -108,7 +110,8 @@ def _listed(stated: object, place: str) -> ClassList:
             "its name, as id2label does"
         )
     by_id = dict(sorted((int(id_), name) for id_, name in stated.items()))
-    return ClassList(names_in(list(by_id.values()), place), ids=tuple(by_id))
+    is_list = list(by_id) == list(range(len(by_id)))  # as in a data.yaml
+    return ClassList(names_in(list(by_id.values()), place), ids=None if is_list else tuple(by_id))
 
 
 def read_names(file: File, encoding: str | None) -> tuple[str, ...]:

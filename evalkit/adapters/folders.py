@@ -26,7 +26,7 @@ def folders_near(
     With `siblings`, an images folder beside it counts whatever the labels' folder is called.
     """
     here = Path(os.path.abspath(labels))
-    inner = [name for home in PICTURE_FOLDERS for name in (f"{home}/{split}", home)]
+    inner = [name for home in PICTURE_FOLDERS for name in (f"{home}/{split or 'default'}", home)]
     places = [here, *(here / name for name in inner), here / split]
     if here.name.lower() in LABEL_FOLDERS:
         places += [here.parent / name for name in (*inner, split, "")]

@@ -46,7 +46,9 @@ def shelves(*patterns: str) -> Callable[[Source], Shelved]:
 
 
 def plain_split(name: str) -> str:
-    """`valid` is `val`, but `val2014` and `val2017` are two splits."""
+    """`valid` is `val`, but `val2014` and `val2017` are two splits. CVAT's `default` is none."""
+    if name == "default":
+        return ""
     return name if name[-1:].isdigit() else split_kind(name)
 
 

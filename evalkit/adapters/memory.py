@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evalkit._support.keywords import with_call_explained
 from evalkit.adapters.class_names import class_list
 from evalkit.adapters.loaded import Loaded, Reading
 from evalkit.adapters.reading import checked, inputs_of
@@ -28,6 +29,7 @@ def as_array(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
+@with_call_explained
 def from_arrays(
     image: ArrayLike,
     label: ArrayLike,

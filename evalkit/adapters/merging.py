@@ -1,6 +1,6 @@
 """Joining several datasets into one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -24,17 +24,39 @@ from evalkit.storage.sizes import in_unit
 LEFT_OUT = Notice(
     "fields-differ", "Dataset fields that differ, kept from the first source", loss=True
 )
+CLASSES_DIFFER = Notice(
+    "class-fields-differ", "Merged classes whose fields differ, kept from the first", loss=True
+)
+IDS_REPEAT = Notice("image-ids-changed", "Images whose ids are not kept, as the sources' repeat")
 D = TypeVar("D", bound=Dataset)
 
 
 def merge_loaded(parts: Sequence[Loaded]) -> Loaded:
     readings = [part.reading for part in parts]
-    return merge(parts).noting(
+    merged = merge(parts)
+    if merged.images.ids is None and all(part.images.ids is not None for part in parts):
+        merged = merged.with_notices(IDS_REPEAT.counted(len(merged.images)))
+    conflicts = conflicting_fields([(p.classes, p.classes.names) for p in parts if len(parts) > 1])
+    return merged.noting(
         format=readings[0].format if len({each.format for each in readings}) == 1 else "",
         files=tuple(file for each in readings for file in each.files),
         searched=frozenset[str]().union(*(each.searched for each in readings)),
-        left_out=one_per_kind(notice for each in readings for notice in each.left_out),
+        left_out=one_per_kind([*(n for each in readings for n in each.left_out), *conflicts]),
     )
+
+
+def conflicting_fields(
+    tables: Iterable[tuple[Classes, Sequence[str | None]]],
+) -> tuple[Notice, ...]:
+    """Each table comes with the names under which its classes are merged."""
+    first: dict[tuple[str, str], Any] = {}
+    conflicts = {}
+    for table, names in tables:
+        for name, fields in zip(names, values_in(table.extras, "fields", len(table)), strict=True):
+            for key, value in (fields or {}).items():
+                if name and value and first.setdefault((name, key), value) != value:
+                    conflicts[name] = f"{key} of {name}"
+    return CLASSES_DIFFER.counted(len(conflicts), conflicts.values())
 
 
 def merge(parts: Sequence[D], *, keep_ids: bool = False) -> D:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from evalkit.adapters.folders import is_layout_folder
 from evalkit.adapters.loaded import Loaded
 from evalkit.schema.images import Images
 from evalkit.schema.naming import split_kind, stem_of
@@ -22,9 +23,18 @@ def unlabelled_pictures(dataset: Loaded, found: Mapping[int, Picture]) -> list[P
         shelves = {
             (store, path) for store, path in shelves if kind in map(split_kind, path.split(os.sep))
         }
-    beside = (
-        Picture(Folder(*shelf), name) for shelf in shelves for name in Folder(*shelf).pictures()
+    folders = {Folder(*shelf) for shelf in shelves}
+    if split is None:  # a whole subfolder may have no labels
+        tops = {
+            p.folder for p in found.values() if is_layout_folder(os.path.basename(p.folder.path))
+        }
+        folders |= {folder._replace(deep=True) for folder in tops}
+    listed = (
+        Picture(folder, name)
+        for folder in sorted(folders, key=lambda f: f[1:])
+        for name in folder.pictures()
     )
+    beside = {picture.path: picture for picture in listed}.values()
     return sorted((p for p in beside if stem_of(p.path) not in known), key=lambda p: p.path)
 
 

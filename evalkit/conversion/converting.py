@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from evalkit._support.keywords import with_call_explained
 from evalkit.adapters.choosing import as_chosen
 from evalkit.adapters.class_names import CLASSES_SKIPPED
 from evalkit.adapters.loaded import Loaded
@@ -25,6 +26,7 @@ from evalkit.pairing.numbering import with_settled_names
 from evalkit.schema.dataset import Dataset
 
 
+@with_call_explained
 def convert(
     source: Data | Sequence[PathLike | Dataset],
     destination: PathLike,

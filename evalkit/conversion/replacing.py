@@ -15,6 +15,7 @@ from evalkit.adapters.output import Output
 from evalkit.adapters.registry import claims
 from evalkit.adapters.source import Source
 from evalkit.conversion.destination import holds_labels
+from evalkit.conversion.earlier import Earlier
 from evalkit.errors import InputError
 from evalkit.schema.naming import PICTURE_SUFFIXES, split_kind, stem_of
 from evalkit.schema.notices import Notice
@@ -76,6 +77,7 @@ class _Replacement:
     ) -> None:
         self.output, self.earlier, self.format = output, earlier, format
         self.pictures, self.is_split = pictures, is_split
+        self.held = Earlier(earlier, format)
         self.old, self.new = set(earlier.listing), set(output.written)
         self.shelved = format.shelved(earlier)
         staged = format.shelved(Source(output.path, earlier.inputs))
@@ -89,7 +91,7 @@ class _Replacement:
         raise InputError(f"{self.earlier.path_of(name)}: {fault}; {fix}, or write elsewhere")
 
     def clear_labels(self) -> tuple[Notice, ...]:
-        stems, stale, others = set(map(_stem, self.new)), [], []
+        stems, stale, others = set(map(_stem, [*self.new, *self.output.pictures])), [], []
         for name in self.earlier.listing:
             is_new, splits = name in self.new, self.shelved.get(name)
             if not self._is_labels(name):
@@ -99,12 +101,23 @@ class _Replacement:
                 self.kept.append(name)
             elif is_new:
                 continue
-            elif splits is not None and _is_outdated(splits, self.written, _stem(name) in stems):
+            elif splits is not None and self._is_outdated(name, splits, stems):
                 stale.append(name)
             elif self._has_boxes(name):
                 others.append(name)
         self.removals.update(stale, self.new & self.old)
         return STALE.counted(len(stale), stale) + OTHER_LABELS.counted(len(others), others)
+
+    def _is_outdated(self, name: str, splits: Set[str], arriving: Set[str]) -> bool:
+        """A file of no split, or in an uncertain place, goes when its images are written anew."""
+        if splits and splits <= self.written:
+            return True
+        if not splits <= {""}:
+            return False
+        held = self.held.stems_in(name) or {_stem(name)}
+        if held & arriving and not held <= arriving:
+            self.refuse(name, "is of no split, and has some of the source's images and others too")
+        return held <= arriving
 
     def _is_labels(self, name: str) -> bool:
         if any(fnmatchcase(name, pattern) for pattern in self.format.companion_paths):
@@ -150,14 +163,13 @@ class _Replacement:
         labelled = set(map(stem_of, self.output.pictures))
         folders = set(map(os.path.dirname, labelled))
         unlabelled = set(map(_stem, self.removals - self.new))
+        bereft, staying = map(self.held.pictures_of, (self.removals - self.new, self.kept))
         moved, left = [], []
         for name in self.earlier.listing:
             is_in_view = os.path.dirname(name) in folders or _split_of(name) in self.written
-            if (
-                suffix_of(name) not in PICTURE_SUFFIXES
-                or stem_of(name) in labelled
-                or not is_in_view
-            ):
+            is_labelled = stem_of(name) in labelled or name in staying
+            is_picture = suffix_of(name) in PICTURE_SUFFIXES
+            if is_labelled or not is_picture or not (is_in_view or name in bereft):
                 continue
             if any(self._shows(name, row) for row in arriving.get(_stem(name), ())):
                 moved.append(name)
@@ -177,24 +189,21 @@ class _Replacement:
     def refuse_leaks(self) -> None:
         """An image must not arrive in one split while it stays in another."""
         fault = "is in a split that stays, and the source has the same image in another"
-        labels = {os.path.basename(name): name for name in sorted(self.new - self.old)}
+        rows = {_stem(name): row for name, row in self.output.pictures.items()}
+        compared = set()
+        for name in self.held.pictures_of(self.kept) if self.pictures else ():
+            compared.add(_stem(name))
+            if self._shows(name, rows.get(_stem(name), -1)):
+                self.refuse(name, fault)
+        labels = {os.path.basename(name): name for name in sorted(self.new)}
         for name in self.kept:
+            shared = self.held.stems_in(name).intersection(rows) - compared
+            if shared and not self.held.reuses_names:
+                fix = "if they differ, rename one or pass --pictures copy"
+                self.refuse(name, f"{fault}, by its name {min(shared)}", fix)
             twin = labels.get(os.path.basename(name))
-            if twin and self._has_boxes(name) and self._is_same(name, twin):
+            if shared and twin and self._has_boxes(name) and self._is_same(name, twin):
                 self.refuse(name, fault)
-        staying = {split for name in self.kept for split in self.shelved[name]}
-        pictures = self.output.pictures
-        rows = {os.path.basename(name): pictures[name] for name in pictures.keys() - self.old}
-        for name in sorted(self.old - self.removals):
-            if _split_of(name) in staying and self._shows(
-                name, rows.get(os.path.basename(name), -1)
-            ):
-                self.refuse(name, fault)
-
-
-def _is_outdated(splits: Set[str], written: Set[str], is_image_written: bool) -> bool:
-    """A file of no split, or in an uncertain place, goes when its own image is written anew."""
-    return (bool(splits) and splits <= written) or (splits <= {""} and is_image_written)
 
 
 def _split_of(picture: str) -> str | None:

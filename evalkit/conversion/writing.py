@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Unpack
 
+from evalkit._support.keywords import with_call_explained
 from evalkit._support.progress import announce
 from evalkit._support.tables import Documented
 from evalkit.adapters.format import Format
@@ -54,6 +55,10 @@ def writable(name: str, destination: str, *, overwrite: bool) -> tuple[Format, b
     format = format_named(name)
     if format.write is None:
         raise InputError(f"{name} can be read but not written; `evalkit formats` lists the others")
+    if destination in ("-", "/dev/stdout") or suffix_of(destination) in ("gz", "zip"):
+        raise InputError(
+            f"{destination}: archives and pipes are read but not written; name a file or a folder"
+        )
     is_folder = format.writes == "folder" or (
         format.writes == "either" and suffix_of(destination) not in format.suffixes
     )
@@ -61,6 +66,7 @@ def writable(name: str, destination: str, *, overwrite: bool) -> tuple[Format, b
     return format, is_folder
 
 
+@with_call_explained
 def write(
     dataset: Dataset, destination: PathLike, format: str, **options: Unpack[WriteOptions]
 ) -> Conversion:

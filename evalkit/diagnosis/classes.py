@@ -98,7 +98,7 @@ def _synonyms(
             yield Suspicion(
                 "class-names-in-doubt",
                 "the model has other names for classes of the labels",
-                f"{names[name]} lies on {count} of {by_class[label]} sampled {names[label]} objects",
+                f"{names[name]} lies on {names[label]} in {count} of {by_class[label]} cases",
                 count,
                 by_class[label],
                 elsewhere,
@@ -157,7 +157,10 @@ def _other_order(
         and len(moves) >= min(len(by_class), 2)
     )
     if is_shift and not pair.detections.reading.shifted:
-        options = (f"--class-offset {steps.pop()}",)
+        options, directions = (f"--class-offset {steps.pop()}",), 2
+        if len(moves) > 1 and agreeing == votes.total() and not said.issuperset(moves.values()):
+            # A class that is never said shows the direction, and chance has no favourite neighbour.
+            chance, directions = HONEST_CONFUSION / 2, 1
         yield Suspicion(
             "class-order-in-doubt",
             "the classes are shifted by one",
@@ -165,7 +168,7 @@ def _other_order(
             agreeing,
             trials,
             chance,
-            2,
+            directions,
             options,
         )
         return

@@ -59,7 +59,7 @@ def _suspicions(pair: Pair, written: AsWritten, eligible: Mask | None) -> Iterat
 def judged(
     pair: Pair, suspicions: Callable[[Mask | None], Iterable[Suspicion]]
 ) -> tuple[list[Suspicion], list[list[Suspicion]]]:
-    """The suspicions of the first kind that convinces, and those of each kind that only raise doubt.
+    """The suspicions of the first kind that convinces, and those of each kind that raises doubt.
 
     `suspicions` gets the images that may have a say, or None for all.
     """

@@ -27,7 +27,7 @@ FAULTS = {
 }
 OTHER_LAYOUTS = ("xyxy", "xywh", "cxcywh")
 # How often a box that missed an object may land on it by luck, at each IoU.
-LUCK = {0.5: 0.1, 0.7: 0.02, 0.9: 0.001}
+LUCK = {0.5: 0.1, 0.7: 0.02, 0.8: 0.005, 0.9: 0.001}
 CLEARLY_BETTER = 0.2  # in IoU
 
 

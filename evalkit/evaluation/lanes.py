@@ -40,7 +40,7 @@ class Lanes:
     def play(self, pairs: Overlaps) -> tuple[Overlaps, Bits]:
         """Let each detection choose in every lane. Pairs come by detection, best object first."""
         # A detection prefers any counted object to an ignored one, and which is which depends on
-        # the lane. So one with a choice goes through its objects twice: counted ones, then the rest.
+        # the lane. So one with a choice goes through its objects twice, counted ones first.
         starts = run_starts(pairs.detection)
         has_choice = ~starts | np.append(~starts[1:], False)[: len(starts)]
         rows = np.concatenate([np.arange(len(starts)), np.flatnonzero(has_choice)])

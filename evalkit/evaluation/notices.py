@@ -38,13 +38,13 @@ CUT_BEFORE_EXPORT = Notice(
 EMPTY_LABELS = Notice("empty-labels", "Labels with no width or no height, which are no objects")
 UNVERIFIED = Notice(
     "unverified-detections",
-    "Detections in DontCare regions or of classes not checked for in their image, never false alarms",
+    "Detections in DontCare regions or of classes not checked in their image, never false alarms",
     "To count them, pass --rule unverified=counted",
 )
 UNJUDGED = Notice(
     "classes-not-in-truth",
     "Detections of classes that the labels never mention, left out",
-    "Join a class with --rename OLD=NEW, or count them as false alarms with --unknown-classes count",
+    "Join a class with --rename OLD=NEW, or make them false alarms with --unknown-classes count",
 )
 
 

@@ -245,6 +245,7 @@ class Result(Tabular):
         figures = {"mAP": self.map, **{k: v for k, v in self.summary.items() if k != "AP"}}
         if self.overall:
             figures |= {k: getattr(self.overall, k) for k in ("precision", "recall", "f1")}
+        figures |= {n.code: n.count for n in self.notices if n.code == "repeats-differ"}
         for name, ap in self.ap.items():
             # MLflow refuses a key that holds other signs.
             key = "AP/" + "".join(c if c.isalnum() or c in "-_ " else "_" for c in name)

@@ -15,13 +15,14 @@ from evalkit.evaluation.matching import Matches
 from evalkit.pairing.pair import Pair
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.images import Images
-from evalkit.schema.naming import canonical_id, id_order
+from evalkit.schema.naming import canonical_id, id_order, split_kind
 from evalkit.schema.notices import Notice
 
 # Starts the id of an image that came without one, and so is never taken for a repeat.
 UNNAMED = "\0"
 # A model's output for one image varies a little with the rest of its batch.
 BATCH_NOISE = 1e-3
+SAMPLERS_REPEATS = 8  # or a tenth of the images
 REPEATS_DIFFER = Notice(
     "repeats-differ",
     "Images that came again with other detections, of which one set counts",
@@ -106,6 +107,8 @@ def _content(shard: Shard) -> tuple[object, ...]:
 def _identities(shards: Sequence[Shard]) -> list[Hashable]:
     """What makes two images one. Within a shard of files, its reader has told them apart."""
     keys: list[Hashable] = []
+    tables = (shard.pair.truth.images for shard in shards)
+    unsplit = {name for images in tables if not images.splits for name in images.names}
     for shard in shards:
         images = shard.pair.truth.images
         if shard.is_streamed or not images.named:
@@ -115,7 +118,8 @@ def _identities(shards: Sequence[Shard]) -> list[Hashable]:
             ]
             continue
         seen = Counter[Hashable]()
-        for key in zip(images.names, images.splits_of_each(), strict=True):
+        for name, splits in zip(images.names, images.splits_of_each(), strict=True):
+            key = name, frozenset(() if name in unsplit else map(split_kind, splits))
             seen[key] += 1
             keys.append((key, seen[key]))
     return keys
@@ -145,7 +149,7 @@ def _once_each(
                 differing.append(first)
             first = min(first, *others, key=lambda row: detections_of(row).tolist())
         kept.append(first)
-    if 2 * len(differing) > max(len(kept), 2):
+    if len(differing) > min(max(len(kept) // 2, 1), max(len(kept) // 10, SAMPLERS_REPEATS)):
         raise InputError(
             f"{len(differing):,} of {len(kept):,} images came again with other detections, so two "
             f"runs would be blended. {REPEATS_DIFFER.advice}"

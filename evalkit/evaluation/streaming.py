@@ -52,7 +52,7 @@ class Evaluator:
     ) -> None:
         given = self._inputs = inputs_of(EvaluatorOptions, options)
         self._trusts = given.assume is not None
-        self.protocol = protocol_of(protocol).with_rules(**among(RuleOptions, options))
+        self.protocol = protocol_of(protocol).with_rules(**among(RuleOptions, given.given))
         self.layout = given.layout
         self.names = given.class_list.by_id if given.class_list else {}
         self._lock = threading.RLock()
@@ -69,8 +69,11 @@ class Evaluator:
     ) -> None:
         """Add a batch: for each image, a dict of `boxes`, `labels` and `scores`, and a dict of
         `boxes`, `labels` and optionally `image_id`, `iscrowd`, `difficult` and `area`."""
-        if isinstance(predictions, Mapping) or isinstance(targets, Mapping):
+        if any(
+            isinstance(s, Mapping) or not isinstance(s, Iterable) for s in (predictions, targets)
+        ):
             raise InputError("predictions and targets are lists, with one dict for each image")
+        predictions, targets = list(predictions), list(targets)
         if len(predictions) != len(targets):
             raise InputError(
                 f"{len(predictions)} predictions for {len(targets)} targets; give one of each "
@@ -100,6 +103,8 @@ class Evaluator:
     def merge(self, *others: "Evaluator | Iterable[Evaluator]") -> Self:
         """Take in what other evaluators have seen. The order makes no difference to the result."""
         flat = dict.fromkeys(each for other in others for each in one_or_many(other))
+        if not all(isinstance(other, Evaluator) for other in flat):
+            raise InputError("merge takes evaluators, before their compute()")
         if any(other.protocol != self.protocol for other in flat):
             raise InputError("evaluators with different protocols cannot be merged")
         theirs = [shard for other in flat if other is not self for shard in other._sealed()]
@@ -163,8 +168,8 @@ class Evaluator:
         seen = distinct(np.concatenate([truth.label, found.label])).tolist()
         if self.names and (unknown := [label for label in seen if label not in self.names]):
             raise InputError(
-                f"the label {first_few(unknown)} has no name; names covers {first_few(self.names)}. "
-                "A background class often shifts one side's labels by 1"
+                f"the label {first_few(unknown)} has no name; names covers {first_few(self.names)}"
+                ". A background class often shifts one side's labels by 1"
             )
         classes = Classes.bare(seen, "id")
         if self.names:  # labels that share a name are one class

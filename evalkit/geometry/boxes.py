@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evalkit._support.arrays import Floats, Mask
+from evalkit._support.keywords import with_call_explained
 from evalkit.geometry.layouts import to_xywh
 
 
@@ -24,6 +25,7 @@ def paired_iou(objects: Floats, detections: Floats, region: Mask | None = None) 
     return overlap
 
 
+@with_call_explained
 def iou(first: ArrayLike, second: ArrayLike, layout: str = "xywh") -> Floats:
     """The (N, M) matrix of intersection over union between two sets of boxes."""
     return paired_iou(to_xywh(first, layout)[:, None], to_xywh(second, layout)[None])

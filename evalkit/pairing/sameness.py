@@ -84,4 +84,5 @@ def _same_objects(truth: Dataset, other: Dataset, image_rows: Ints) -> bool:
             for c in ("image", "crowd", "difficult")
         )
         and np.allclose(ours.xywh, theirs.xywh, RELATIVE_NOISE, noise)
+        and not (np.abs(ours.area - theirs.area) > RELATIVE_NOISE * ours.area + noise).any()
     )

@@ -29,7 +29,7 @@ from evalkit.schema.notices import Notice
 def in_scope(
     truth: Loaded, sides: Sequence[Loaded], seen: Sequence[Mask], inputs: Inputs
 ) -> list[Pair]:
-    """They all share their tables, before and after. `seen` has the images that each model names."""
+    """They all share their tables, before and after. `seen` has the images that each names."""
     if inputs.image_list is not None:
         truth, sides = _with_chosen_images(truth, sides, seen, inputs.image_list)
     if inputs.rename or inputs.drop or inputs.rename_detected:

@@ -16,6 +16,7 @@ from evalkit.adapters.reading import inputs_of, several
 from evalkit.analysis.analyzing import Analysis, analysis
 from evalkit.analysis.crosschecking import Crosscheck, crosscheck
 from evalkit.checks.checking import Check
+from evalkit.errors import InputError
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
@@ -115,6 +116,8 @@ def dataset_page(
     **options: Unpack[PageOptions],
 ) -> None:
     """Write the result of `check` as an HTML page."""
+    if not isinstance(check, Check):
+        raise InputError("dataset_page takes the result of evalkit.check")
     look = Look(**accepted(PageOptions, options))
     require_replaceable(output)
     folders = _folders_in(check.dataset)

@@ -15,6 +15,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from evalkit._support.keywords import one_or_many
 from evalkit._support.tables import printable
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.crosschecking import Crosscheck
@@ -37,7 +38,7 @@ def precision_recall(
     if classes is None:
         scored = sorted((ap, name) for name, ap in result.ap.items() if ap is not None)
         classes = [name for _, name in scored[: len(SERIES)]]
-    return _curves({name: Sweep(result.curve(name)) for name in classes}, ax)
+    return _curves({name: Sweep(result.curve(name)) for name in one_or_many(classes)}, ax)
 
 
 def models(results: Mapping[str, Result], ax: Axes | None = None) -> Axes:

@@ -59,6 +59,8 @@ def in_unit(dataset: D, unit: Literal["pixels", "fractions"], purpose: str) -> D
 
 def in_pixels(dataset: Dataset) -> Dataset:
     """The dataset with its boxes in pixels. Sizes that it lacks are read from the pictures."""
+    if not isinstance(dataset, Dataset):
+        raise InputError("in_pixels takes a Dataset, as evalkit.read gives")
     return in_unit(dataset, "pixels", "turning fractions into pixels")
 
 

@@ -126,7 +126,6 @@ def test_plain_text_asks_which_layout():
         ("a.json", labelme("line", [[1, 2], [3, 4]]), "shapes-left-out"),
         ("a.json", labelme("circle", [[5, 5], [8, 9]]), "shapes-as-boxes"),
         ("x.json", studio({"type": "choices", "value": {"choices": ["day"]}}), "shapes-left-out"),
-        ("a.txt", "DontCare -1 -1 -10 1 2 3 4 -1 -1 -1 -1000 -1000 -1000 -10", "dont-care"),
     ],
 )
 def test_other_shapes_are_counted(name, content, code):

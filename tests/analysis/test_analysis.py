@@ -124,7 +124,9 @@ def test_thresholds_never_split_equal_scores():
 
 def test_advice_about_scores():
     useless = ladder(*[(0.9 - n / 100, n % 2 == 1) for n in range(20)], objects=10)
-    assert set(codes(analyze(*useless))) == {"scores-cut", "threshold-buys-nothing"}
+    assert set(codes(analyze(*useless))) == {"threshold-buys-nothing"}  # it missed nothing
+    cut = ladder(*[(0.9 - n / 100, n < 10) for n in range(20)], objects=12)
+    assert set(codes(analyze(*cut))) == {"scores-cut"}
     useful = ladder(*[(0.96 - n / 20, n < 10) for n in range(20)], objects=10)
     assert codes(analyze(*useful)) == {}
 

@@ -144,7 +144,7 @@ def test_roboflows_parent_class_comes_back():
 def test_scoring_boxes_parses_no_shape_or_field(monkeypatch):
     monkeypatch.setattr(deferred, "_explained", lambda *_: pytest.fail("parsed"))
     found = [each | {"score": 1} for each in rich()["annotations"]]
-    assert len(evalkit.evaluate(rich(), found).detections.boxes) == len(found)
+    assert len(evalkit.evaluate(rich(), found, "coco").detections.boxes) == len(found)
 
 
 def test_verify_compares_fields(monkeypatch):
@@ -197,3 +197,19 @@ def test_blank_fields_are_no_loss():
     source["images"][0] |= {"license": 0, "flickr_url": "", "date_captured": 0}
     source["categories"][0]["supercategory"] = "none"
     assert evalkit.convert(source, "out", "yolo", strict=True).boxes == 1
+
+
+def test_a_results_list_with_file_names_stays_one():
+    rows = [
+        {"image_id": 4, "category_id": 3, "bbox": [1, 2, 3, 4], "score": 0.5, "file_name": "a.jpg"}
+    ]
+    evalkit.convert(rows, "out.json", "coco", strict=True, verify=True)
+    assert json.loads(Path("out.json").read_text()) == rows
+
+
+def test_class_fields_that_a_merge_cannot_keep_are_counted():
+    other = rich("b")
+    other["categories"][0]["keypoints"] = ["ear", "paw"]
+    put({"a.json": rich(), "b.json": other})
+    message = refusal(evalkit.convert, ["a.json", "b.json"], "out.json", "coco", strict=True)
+    assert "keypoints of cat" in message

@@ -150,3 +150,65 @@ def test_unlabelled_pictures_are_counted(format):
         evalkit.convert("u", "all", "yolo", unknown_images="background", **settings).pictures == 90
     )
     assert evalkit.convert("u", "some", "yolo", unknown_images="skip", **settings).pictures == 83
+
+
+def test_a_coco_file_of_no_split_gives_way_to_its_images_or_is_named():
+    evalkit.convert(PETS, "out", "coco")
+    assert "instances_default.json" in refusal(
+        evalkit.convert, split_pets(val="a"), "out", "coco", overwrite=True
+    )
+    evalkit.convert(split_pets(train="a", val="b"), "out", "coco", overwrite=True)
+    assert sorted(tree("out/annotations")) == ["instances_train.json", "instances_val.json"]
+
+
+def test_a_new_coco_split_takes_the_class_ids_of_those_that_stay():
+    evalkit.convert(split_pets(train="a", val="b"), "out", "coco")
+    other = coco([("c", "fox", BOX), ("c", "cat", BOX)], ("c",), ("fox", "cat"))
+    other["images"][0]["split"] = "val"
+    evalkit.convert(other, "out", "coco", overwrite=True)
+    classes = evalkit.read("out/annotations/instances_val.json").classes
+    assert dict(zip(classes.names, classes.ids, strict=True)) == {"cat": 1, "fox": 3}
+
+
+@pytest.mark.parametrize("format", FOLDERS)
+def test_an_image_with_edited_boxes_is_still_the_same_image(format):
+    evalkit.convert(split_pets(train="ab", val="c"), "out", format)
+    assert "split" in refusal(evalkit.convert, split_pets(val="b"), "out", format, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "pictures"), [("train/labels", "train/images"), ("labels", "images"), (".", ".")]
+)
+def test_pictures_of_another_layout_are_not_parted_from_their_labels(labels, pictures):
+    put({f"out/{labels}/a.txt": "0 .5 .5 .2 .2", f"out/{pictures}/a.jpg": (200, 100)})
+    before = tree()
+    source = split_pets(train="a", val="b")
+    assert "--pictures copy" in refusal(evalkit.convert, source, "out", "yolo", overwrite=True)
+    assert tree() == before
+
+
+def test_other_settings_and_splits_that_are_away_stay_in_the_yaml():
+    evalkit.convert(split_pets(train="a", val="b"), "out", "yolo")
+    settings = Path("out/data.yaml")
+    settings.write_text(settings.read_text() + "test: /away/images/test\nchannels: 4\n")
+    evalkit.convert(split_pets(val="c"), "out", "yolo", overwrite=True)
+    stated = yaml.safe_load(settings.read_text())
+    assert (stated["test"], stated["channels"]) == ("/away/images/test", 4)
+
+
+def test_cvats_default_list_is_no_split():
+    put({"out/Annotations/z.xml": voc(("cat", BOX)), "out/ImageSets/Main/default.txt": "z"})
+    evalkit.convert(PETS, "out", "voc", overwrite=True)
+    assert evalkit.read("out").images.stems == ("a", "b")
+
+
+@pytest.mark.parametrize("name", ["out.json.gz", "out.zip", "-"])
+def test_no_folder_is_made_under_an_archives_name(name):
+    assert "not written" in refusal(evalkit.convert, PETS, name, "coco")
+    assert tree() == {}
+
+
+def test_a_whole_subfolder_without_labels_is_counted():
+    put({"v/Annotations/a.xml": voc(("cat", BOX)), "v/JPEGImages/a.jpg": (200, 100)})
+    put({"v/JPEGImages/night/b.jpg": (200, 100)})
+    assert "without labels" in refusal(evalkit.convert, "v", "out", "yolo", strict=True)

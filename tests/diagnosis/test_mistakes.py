@@ -29,9 +29,8 @@ def demo_rows():
 )
 def test_wrong_box_layouts_are_named_and_can_be_repaired(spoil, assume):
     truth, spoilt = DEMO / "coco.json", [r | {"bbox": spoil(*r["bbox"])} for r in demo_rows()]
-    assert " ".join(f"--assume {name}" for name in assume) + "." in refusal(
-        evalkit.evaluate, truth, spoilt
-    )
+    options = " ".join(f"--assume {name}" for name in assume)
+    assert refusal(evalkit.evaluate, truth, spoilt).endswith(f"\n  {options}")
     assert evalkit.evaluate(truth, spoilt, assume=assume).map == pytest.approx(
         evalkit.evaluate(truth, demo_rows()).map
     )

@@ -160,3 +160,11 @@ def test_named_and_unnamed_evaluators_do_not_merge():
 def test_two_runs_are_not_blended_but_a_samplers_repeats_count_once():
     assert "reset()" in refusal(fed(9, range(10)).merge(fed(2, range(10))).compute)
     assert len(fed(9, range(10)).merge(fed(8, range(2))).compute().truth.images) == 10
+
+
+def test_an_image_is_one_whether_or_not_its_shard_states_a_split():
+    truth = coco([("a", "cat", (1, 2, 30, 40))], ("a",))
+    found = [truth["annotations"][0] | {"score": 1}]
+    in_val = truth | {"images": [truth["images"][0] | {"split": "val"}]}
+    result = evalkit.Evaluator().add(truth, found).add(in_val, found).compute()
+    assert len(result.truth.images) == 1

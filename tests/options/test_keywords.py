@@ -2,7 +2,7 @@ import inspect
 import typing
 
 import pytest
-from support import cli, coco, listing, put, refusal, results
+from support import DEMO, cli, coco, listing, put, refusal, results
 
 import evalkit
 from evalkit.cli.commands import evalkit_command
@@ -85,3 +85,14 @@ def test_the_command_has_the_typed_keywords_of_its_function(name):
     )
     with_help = {key for key, hint in group.__annotations__.items() if hint.__metadata__[0].help}
     assert with_help <= {option.name for option in evalkit_command.commands[name].params}
+
+
+def test_calls_that_do_not_fit_name_the_arguments():
+    truth = DEMO / "coco.json"
+    assert "destination, to" in refusal(evalkit.convert, truth, "out", format="yolo")
+    assert "layout" in refusal(evalkit.from_arrays, [], [], [], box_format="xywh")
+    assert "evalkit.read" in refusal(evalkit.in_pixels, truth)
+    assert "evalkit.check" in refusal(evalkit.dataset_page, truth, "page.html")
+    result = evalkit.evaluate(truth, DEMO / "baseline.json", classes=iter(["car"]))
+    assert list(result.ap) == ["car"]
+    assert "evaluators" in refusal(evalkit.Evaluator().merge, result)

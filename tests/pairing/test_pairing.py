@@ -81,10 +81,8 @@ def test_spellings_join_only_where_one_reading_exists():
         == 1
     )
     twins = ("traffic light", "Traffic light", "dog")
-    assert (
-        evalkit.evaluate(coco([("a", twins[0], BOX)], classes=twins), found).ap["Traffic_Light"]
-        is None
-    )
+    result = evalkit.evaluate(coco([("a", twins[0], BOX)], classes=twins), found)
+    assert result.unjudged == {"Traffic_Light": 1}
     assert "no class name in common" in refusal(evalkit.evaluate, coco([], classes=("fox",)), found)
 
 

@@ -16,9 +16,9 @@ from evalkit.adapters.coco.records import (
 )
 from evalkit.adapters.coco.sharing import results_span, shared_decoding
 from evalkit.adapters.coco.tables import Document, dataset_of
-from evalkit.adapters.coco.writer import write_coco
+from evalkit.adapters.coco.writer import SHELVES, write_coco
 from evalkit.adapters.folders import folders_near
-from evalkit.adapters.format import Format, shelves
+from evalkit.adapters.format import Format
 from evalkit.adapters.merging import merge
 from evalkit.adapters.parsing.json_files import decoded, explained
 from evalkit.adapters.sample import Sample
@@ -160,6 +160,6 @@ FORMATS = [
             "fields",
         ),
         writes="either",
-        shelved=shelves(r"annotations/instances_(?:default|results|(?P<split>[^/]+))\.json"),
+        shelved=SHELVES,
     )
 ]

@@ -1,6 +1,6 @@
 """Writing COCO JSON that pycocotools, detectron2 and CVAT load as it is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import count, repeat
 from typing import Any
@@ -9,17 +9,24 @@ import msgspec
 import numpy as np
 
 from evalkit._support.arrays import renumbering
+from evalkit.adapters.coco.tables import Tables
+from evalkit.adapters.format import shelves
 from evalkit.adapters.output import Output, extension, partition, size_of, tidy_numbers
-from evalkit.adapters.parsing.json_files import json_bytes
+from evalkit.adapters.parsing.json_files import json_bytes, read_json
+from evalkit.adapters.source import Source
 from evalkit.schema.boxes import SHAPES, Boxes
 from evalkit.schema.columns import picked, values_in
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import INFO, LICENCES, NAMED_IN_ROWS, PLACEHOLDERS
 from evalkit.schema.images import Images
-from evalkit.schema.naming import Id
+from evalkit.schema.naming import Id, canonical_id
 from evalkit.schema.notices import Notice
 
 RECORDS_PER_BLOCK = 1 << 11
+SHELVES = shelves(
+    r"annotations/instances_(?:results|(?P<split>[^/]+))\.json",
+    r"(?P<split>train|val\w*|test)/_annotations\.coco\.json",
+)
 NO_SIZE = Notice(
     "no-size", "Images written without a size", "Give the folder of pictures with --images"
 )
@@ -40,11 +47,14 @@ class Record(msgspec.Struct, gc=False, omit_defaults=True):
     segmentation: Any = None
     difficult: int = 0
     keypoints: Any = None
+    file_name: str | None = None
 
 
 def write_coco(dataset: Dataset, output: Output) -> None:
     images = dataset.images
-    if not images.named and (not dataset.classes.named or NAMED_IN_ROWS in dataset.classes.extras):
+    has_no_classes = not dataset.classes.named or NAMED_IN_ROWS in dataset.classes.extras
+    was_list = output.source_format == "coco" and dataset.boxes.scored and not output.is_folder
+    if has_no_classes and (not images.named or (was_list and images.ids is not None)):
         name = "annotations/instances_results.json"
         output.write(_records(dataset, images.ids or (), output, results=True), name)
         return
@@ -53,13 +63,31 @@ def write_coco(dataset: Dataset, output: Output) -> None:
     if not output.is_folder:
         output.write(_document(dataset, _names_apart(dataset, output), output))
         return
-    for split, rows in (partition(images) or {"": []}).items():
+    splits = partition(images) or {"": []}
+    if output.earlier and dataset.classes.named:
+        dataset = _in_ids_of_kept_splits(dataset, output.earlier, splits)
+    for split, rows in splits.items():
         stems = zip(rows, output.file_stems(images, rows), strict=True)
         names = [stem + extension(images, row) for row, stem in stems]
         for row, name in zip(rows, names, strict=True):
             output.pictures["/".join(filter(None, ["images", split, name]))] = row
         document = _document(dataset.take_images(np.array(rows, int)), names, output)
         output.write(document, f"annotations/instances_{split or 'default'}.json")
+
+
+def _in_ids_of_kept_splits(dataset: Dataset, earlier: Source, written: Collection[str]) -> Dataset:
+    """A model that is trained on one split is scored on another by the same class ids."""
+    id_of: dict[str, Id] = {}
+    for name, splits in SHELVES(earlier).items():
+        if splits.isdisjoint(["", *written]):
+            listed = read_json(earlier.open(earlier.path_of(name)), None, Tables).categories
+            id_of |= {str(entry.name): canonical_id(entry.id) for entry in listed or ()}
+    if not id_of:
+        return dataset
+    fresh = count(max((id_ for id_ in id_of.values() if isinstance(id_, int)), default=0) + 1)
+    ids = tuple(id_of[name] if name in id_of else next(fresh) for name in dataset.classes.names)
+    classes = replace(dataset.classes, ids=ids, numbering="id")
+    return dataset.with_classes(classes, np.arange(len(classes)))
 
 
 def _names_apart(dataset: Dataset, output: Output) -> list[str]:
@@ -170,7 +198,10 @@ def _records(
             columns += [_stored(boxes, "id"), area, crowd, masks]
         else:
             columns += [ids[start:stop], area, crowd, [mask or () for mask in masks]]
-        records: list[Any] = list(map(Record, *columns, difficult, keypoints))
+        columns += [difficult, keypoints]
+        if results and dataset.images.named:
+            columns.append(picked(dataset.images.names, boxes.image))
+        records: list[Any] = list(map(Record, *columns))
         for row in np.flatnonzero(boxes.having("fields")).tolist():
             records[row] = _with_fields(records[row], fields[row], names[boxes.label[row]])
         yield b"," if start else b""

@@ -60,7 +60,7 @@ def shelved_files(folder: Source) -> Shelved:
     """The XML files of a devkit tree or a flat folder, by the lists that they are in."""
     lists = image_sets(folder, folder.path)
     lists.pop("trainval", None)  # the other two together, or the name for no split
-    shelved: Shelved = {}
+    shelved: Shelved = {"ImageSets/Main/default.txt": {""}}
     for name in folder.names("xml"):
         if name.lower().startswith("annotations/") or "/" not in name:
             stem = composed(name.partition("/")[2] or name)[: -len(".xml")]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.adapters.class_names import MOST_CLASSES, names_in, read_names, read_yaml
-from evalkit.adapters.folders import SPLIT_KINDS, is_layout_folder
+from evalkit.adapters.folders import SPLIT_KINDS, is_layout_folder, spelt_like
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
 from evalkit.adapters.yolo.rows import looks_like_row
@@ -126,7 +126,9 @@ def read_settings(source: Source, path: str) -> Settings:
         raise InputError(f"{path}: expected keys such as names, train and val")
 
     home, root = os.path.dirname(path) or ".", stated.get("path")
-    roots = [os.path.join(home, root), home, root] if root and isinstance(root, str) else [home]
+    roots = [home]
+    if root and isinstance(root, str) and "\0" not in root:
+        roots = [spelt_like(path, os.path.join(home, root)), home, spelt_like(path, root)]
     names = _stated_names(source, path, stated.get("names"))
     count = stated.get("nc", stated.get("classes"))
     classes = int(count) if isinstance(count, str) and re.fullmatch(r"[0-9]{1,9}", count) else 0

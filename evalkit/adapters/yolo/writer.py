@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from typing import Any
 
 from evalkit._support.progress import track
 from evalkit.adapters.output import Output, extension, partition, rows_by_image
@@ -81,7 +82,29 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
     settings["nc"] = len(names)
     if classes.named or (kept and names == earlier_names):
         settings["names"] = dict(enumerate(names))
+    if output.earlier and images.splits:
+        settings |= {k: v for k, v in _other_settings(output.earlier).items() if k not in settings}
     output.write(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "data.yaml")
+
+
+def _other_settings(earlier: Source) -> dict[str, Any]:
+    """What else the destination's data.yaml says, such as a split on a drive that is away."""
+    import yaml
+
+    settings = find_settings(earlier)
+    if "data.yaml" not in earlier.listing or settings.path != earlier.path_of("data.yaml"):
+        return {}
+    try:
+        stated = yaml.safe_load(earlier.text(settings.path))
+    except yaml.YAMLError:
+        raise InputError(f"{settings.path}: has tags, which cannot be kept; move it away") from None
+    here = {
+        split
+        for split, places in settings.splits.items()
+        if any(existing_place(earlier.store, place, settings.roots) for place in places)
+    }
+    described = {"path", "valid", "names", "kpt_shape", "flip_idx", "kpt_names", *here}
+    return {key: value for key, value in stated.items() if key not in described}
 
 
 def _kept_splits(
