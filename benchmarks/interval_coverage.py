@@ -1,6 +1,7 @@
 """How often the 95% intervals hold the truth: python benchmarks/interval_coverage.py [TRIALS]
 
 The truth is the score on 200,000 generated images. Each trial scores a fresh sample of them.
+With TRIALS GT DETS [OLD=NEW ...], each trial scores a random half of a real model's images.
 """
 
 import sys
@@ -65,7 +66,21 @@ def measure(images, classes, protocol, trials):
     print(f"| {images:,} | {classes} | {protocol} | {' | '.join(shares)} |", flush=True)
 
 
-if __name__ == "__main__":
+def measure_halves(trials, truth, detections, *rename):
+    """A half lies nearer to its own whole than to fresh images, by a factor of the root of 2."""
+    whole = evalkit.evaluate(truth, detections, rename=rename)
+    names, held = whole.truth.images.names, []
+    for trial in range(int(trials)):
+        half = np.random.default_rng(trial).permutation(names)[: len(names) // 2].tolist()
+        found = evalkit.analyze(whole, only_images=half, resamples=200, seed=trial)
+        low, high = found.intervals.map
+        held.append(low <= found.map + (whole.map - found.map) * 2**0.5 <= high)
+    print(f"{np.mean(held):.1%} of {trials} halves")
+
+
+if __name__ == "__main__" and len(sys.argv) > 2:
+    measure_halves(*sys.argv[1:])
+elif __name__ == "__main__":
     print(
         "| Images | Classes | Protocol | mAP | Class AP | Class AP, too few | Change in mAP "
         "| All class changes |"

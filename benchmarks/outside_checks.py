@@ -81,7 +81,7 @@ def tide_gap(seed):
         on_its_levels = evalkit.analyze(*sides, "coco", resamples=0).errors
     return {
         "gains on its recall levels": max(abs(on_its_levels[k].gain - gains[k]) for k in ours),
-        "counts": max(abs(ours[kind].count - counts[kind]) for kind in ours),
+        "counts": max(abs(ours[kind].at_any_score - counts[kind]) for kind in ours),
         "gains": max(abs(ours[kind].gain - gains[kind]) for kind in ours),
     }
 

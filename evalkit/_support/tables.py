@@ -59,7 +59,7 @@ class Table:
 
     def to_markdown(self) -> str:
         def line(cells: Iterable[object]) -> str:
-            return "| " + " | ".join(map(_markdown, cells)) + " |\n"
+            return "| " + " | ".join(map(as_markdown, cells)) + " |\n"
 
         first = self.rows[0] if self.rows else self.columns
         rule = "|" + "|".join(" --- " if isinstance(cell, str) else " ---: " for cell in first)
@@ -80,7 +80,7 @@ class Table:
         return f"<table>{line(self.columns, 'th')}{body}</table>{note}"
 
 
-def _markdown(value: object) -> str:
+def as_markdown(value: object) -> str:
     text = cell_text(value)
     return re.sub(r"[\\`*_\[\]<>|&~$!#@:]", r"\\\g<0>", text) if isinstance(value, str) else text
 

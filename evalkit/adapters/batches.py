@@ -8,10 +8,9 @@ import numpy as np
 
 from evalkit.adapters.class_names import MOST_CLASSES
 from evalkit.adapters.memory import as_array
-from evalkit.adapters.reading import LARGEST_COORDINATE
 from evalkit.errors import InputError
 from evalkit.geometry.layouts import to_xywh
-from evalkit.schema.boxes import Boxes
+from evalkit.schema.boxes import LARGEST_COORDINATE, Boxes
 from evalkit.schema.naming import Id, canonical_id, folded
 
 Batch: TypeAlias = Sequence[Mapping[str, Any]]

@@ -19,6 +19,7 @@ from evalkit.adapters.repairs import on_its_own
 from evalkit.adapters.source import Source
 from evalkit.errors import InputError
 from evalkit.options.inputs import InputOptions, Inputs, PathLike, ReadOptions
+from evalkit.schema.boxes import LARGEST_COORDINATE
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.naming import base_of, split_kind
 from evalkit.schema.notices import Notice
@@ -29,7 +30,6 @@ from evalkit.storage.pictures import Folder, Home, home_of, locate
 # A path, a dataset, or COCO data: its dict, a results list or a pycocotools object.
 Data: TypeAlias = PathLike | Dataset | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
-LARGEST_COORDINATE = 1e12
 PREDICTIONS = Notice(
     "predictions-among-labels", "Files of predictions among the labels, passed over"
 )

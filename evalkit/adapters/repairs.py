@@ -10,7 +10,7 @@ from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError
 from evalkit.geometry.layouts import areas, from_xywh, to_xywh
 from evalkit.options.inputs import Inputs
-from evalkit.schema.boxes import Boxes
+from evalkit.schema.boxes import LARGEST_COORDINATE, Boxes
 from evalkit.schema.notices import Notice
 from evalkit.storage.sizes import MissingSizes, turned, with_sizes
 
@@ -46,10 +46,11 @@ def repaired(
     They are in `found`'s unit. `size` is by image; `stated_size` is what their own file says.
     """
     numbers, score = from_xywh(boxes.xywh, found.reading.layout), boxes.score
+    as_coordinate = score.clip(-LARGEST_COORDINATE, LARGEST_COORDINATE)
     if "score-second" in assume:
-        numbers, score = np.column_stack([numbers[:, 1:], score]), numbers[:, 0].copy()
+        numbers, score = np.column_stack([numbers[:, 1:], as_coordinate]), numbers[:, 0].copy()
     if "score-last" in assume:
-        numbers, score = np.column_stack([score, numbers[:, :3]]), numbers[:, 3].copy()
+        numbers, score = np.column_stack([as_coordinate, numbers[:, :3]]), numbers[:, 3].copy()
     layout = next(
         (name for name in ("xyxy", "xywh", "cxcywh") if name in assume), found.reading.layout
     )

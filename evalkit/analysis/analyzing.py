@@ -13,13 +13,8 @@ from evalkit.analysis.confusion import Cell, Confusion, confusion
 from evalkit.analysis.error_kinds import Causes, ErrorKind, error_kinds, find_causes
 from evalkit.analysis.examples import Example, example
 from evalkit.analysis.hard_images import ImageScore, suspected_labels, worst_images
-from evalkit.analysis.intervals import (
-    ClassInterval,
-    Intervals,
-    intervals,
-    resample_count,
-    resampled_ap,
-)
+from evalkit.analysis.intervals import ClassInterval, Intervals, intervals
+from evalkit.analysis.resampling import Resampling
 from evalkit.analysis.slices import Slice, group_slices, size_slices
 from evalkit.analysis.thresholds import Sweep, Verdicts
 from evalkit.evaluation.curves import OperatingPoint
@@ -67,7 +62,7 @@ class ClassAnalysis:
 
 @dataclass(frozen=True)
 class Analysis(Tabular):
-    """Errors and calibration cover all detections. The other counts are at `confidence`."""
+    """AP, gains and calibration cover all detections. The counts are at `confidence`."""
 
     protocol: str
     map: float | None
@@ -90,6 +85,7 @@ class Analysis(Tabular):
     sweep: Sweep = field(repr=False)
     verdicts: Verdicts = field(repr=False)
     causes: Causes = field(repr=False)
+    resampling: Resampling | None = field(repr=False, compare=False)
     resampled: Floats | None = field(repr=False, compare=False)
 
     def at(self, confidence: float, name: str | None = None) -> OperatingPoint:
@@ -101,8 +97,8 @@ class Analysis(Tabular):
         makers: dict[str, Callable[[], Table]] = {
             "classes": self._class_table,
             "errors": lambda: Table(
-                ("kind", "count", "gain"),
-                tuple((k, e.count, e.gain) for k, e in self.errors.items()),
+                ("kind", "count", "gain", "at_any_score"),
+                tuple((k, e.count, e.gain, e.at_any_score) for k, e in self.errors.items()),
             ),
             "thresholds": self._threshold_table,
             "confusion": lambda: Table.of(Cell, self.confusion.cells),
@@ -183,7 +179,7 @@ def analysis(
     precision: float | None,
     recall: float | None,
 ) -> Analysis:
-    groups, resamples, seed = inputs.groups, inputs.resamples, inputs.seed
+    groups = inputs.groups
     announce("Analysing")
     sweep, causes = Sweep.of(result), find_causes(result)
     confidence = sweep.working_confidence() if confidence is None else confidence
@@ -197,9 +193,12 @@ def analysis(
     slices, notices = (
         ((), ()) if groups is None else group_slices(result, verdicts, groups, inputs.encoding)
     )
-    resampled = (
-        None if resamples == 0 else resampled_ap(result, resample_count(resamples, result), seed)
-    )
+    resampling = resampled = spans = None
+    if inputs.resamples != 0:
+        resampling = Resampling.of(result, inputs)
+        resampled = resampling.ap(result)
+        spans = intervals(result, resampled, resampling)
+        notices += resampling.notices
     return Analysis(
         result.protocol.name,
         result.map,
@@ -207,7 +206,7 @@ def analysis(
         confidence,
         precision,
         recall,
-        error_kinds(result, causes),
+        error_kinds(result, causes, verdicts),
         Thresholds.of(sweep, confidence, precision, recall),
         classes,
         confusion(result, verdicts),
@@ -216,11 +215,12 @@ def analysis(
         suspected_labels(result, causes, verdicts, LISTED),
         size_slices(result, verdicts),
         slices,
-        None if resampled is None else intervals(result, resampled, seed),
+        spans,
         (*result.notices, *sweep.notices(), *notices),
         result,
         sweep,
         verdicts,
         causes,
+        resampling,
         resampled,
     )

@@ -1,34 +1,30 @@
 """`compare`: is the candidate better than the baseline, beyond the luck of the test images?"""
 
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias, Unpack
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Unpack
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints
+from evalkit._support.arrays import Ints
 from evalkit._support.tables import Table, Tabular
 from evalkit.adapters.reading import inputs_of
+from evalkit.analysis.changes import Changes, Verdict, verdict_of
 from evalkit.analysis.examples import Example, example
-from evalkit.analysis.intervals import (
-    Interval,
-    Spread,
-    Support,
-    errors_to_reach,
-    resample_count,
-    resampled_ap,
-)
+from evalkit.analysis.groups import members_of
+from evalkit.analysis.intervals import Interval
+from evalkit.analysis.resampling import Resampling
 from evalkit.analysis.thresholds import Sweep, Verdicts
 from evalkit.errors import InputError
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.scoring import score
 from evalkit.options.functions import CompareOptions
 from evalkit.schema.notices import Notice, attributed
 
-Verdict: TypeAlias = Literal["better", "worse", "undecided"]
-
 EXAMPLES = 10
-FLOAT_NOISE = 1e-12
+GROUP_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,22 @@ class ClassChange:
     high: float | None
     verdict: Verdict
     too_few: bool
+    fixed: int
+    broken: int
+
+
+@dataclass(frozen=True)
+class GroupChange:
+    """The interval allows for the number of groups."""
+
+    name: str
+    images: int
+    baseline: float | None
+    candidate: float | None
+    delta: float | None
+    low: float | None
+    high: float | None
+    verdict: Verdict
     fixed: int
     broken: int
 
@@ -71,6 +83,22 @@ class Comparison(Tabular):
     broken: Objects  # the reverse
     notices: tuple[Notice, ...]
     results: tuple[Result, Result] = field(repr=False)
+    groups: tuple[GroupChange, ...] = ()
+
+    @property
+    def unjudged(self) -> list[str]:
+        """The classes with too few examples for any verdict short of a total loss."""
+        rare = (c for c in self.classes if c.too_few and c.delta is not None)
+        return [each.name for each in rare if each.verdict == "undecided"]
+
+    def shortfalls(self, overall: bool = True, by_class: bool = True) -> list[str]:
+        """The gates that the candidate fails, in words."""
+        failed = ["mAP fell by more than chance"] if overall and self.verdict == "worse" else []
+        return failed + [
+            f"AP of {c.name} fell " + ("by more than chance" if c.candidate else "to 0")
+            for c in self.classes
+            if by_class and c.verdict == "worse"
+        ]
 
     def tables(self) -> dict[str, Table]:
         changed = {"fixed": self.fixed.rows, "broken": self.broken.rows}
@@ -80,6 +108,7 @@ class Comparison(Tabular):
         return {
             "classes": Table.of(ClassChange, self.classes),
             "objects": Table.of(Example, objects),
+            "groups": Table.of(GroupChange, self.groups),
         }
 
 
@@ -99,75 +128,89 @@ def compare(
     if len(results) != 2:
         raise InputError("compare takes a ground truth and two models, or two results")
     old, new = results
-    count, seed = resample_count(inputs.resamples, old), inputs.seed
-    changes = resampled_ap(new, count, seed) - resampled_ap(old, count, seed)
-    return comparison(old, new, changes, seed, inputs.confidence)
+    resampling = Resampling.of(old, inputs)
+    changes = Changes(old, new, resampling.ap(new) - resampling.ap(old), resampling.runs)
+    compared = comparison(changes, resampling, inputs.confidence)
+    if inputs.groups is None:
+        return compared
+    members, notices = members_of(old.truth.images, inputs.groups, inputs.encoding)
+    groups = tuple(
+        _group_change(compared, name, np.unique(rows), resampling, len(members))
+        for name, rows in members.items()
+    )
+    return replace(compared, groups=groups, notices=compared.notices + notices)
 
 
 def comparison(
-    old: Result, new: Result, changes: Floats, seed: int, confidence: float | None, rivals: int = 1
+    changes: Changes, resampling: Resampling, confidence: float | None, rivals: int = 1
 ) -> Comparison:
-    """`changes` are the resamples' differences in AP. `rivals` is the number of candidates."""
+    """`rivals` is the number of candidates."""
+    old, new = changes.old, changes.new
     if old.map is None or new.map is None:
         raise InputError(
             f"{old.truth.origin}: has no objects to count, so there is nothing to compare"
         )
-    support, change = Support.of(old), new.class_ap - old.class_ap
-    # If each image could as well have gone the other way, the change would vary by this much.
-    spread = Spread.of(changes, change, support, change**2 / np.maximum(support.images, 1))
-    delta = new.map - old.map
-    interval = _around(delta, spread.mean_error, support.labelled_images, rivals)
-
+    interval = changes.overall(rivals)
     before, after = (
         Verdicts.of(side, Sweep.of(side).working_confidence() if confidence is None else confidence)
         for side in (old, new)
     )
     fixed = np.flatnonzero(before.missed & after.found)
     broken = np.flatnonzero(before.found & after.missed)
-    by_class = [
-        np.bincount(old.truth.boxes.label[rows], minlength=len(old.ap)) for rows in (fixed, broken)
-    ]
-    too_few, classes = support.too_few.tolist(), []
-    judged = max(too_few.count(False), 1)
-    for row, (name, a) in enumerate(old.ap.items()):
-        b, counts = new.ap[name], (int(by_class[0][row]), int(by_class[1][row]))
-        if a is None or b is None:
-            classes.append(ClassChange(name, a, b, None, None, None, "undecided", True, *counts))
-            continue
-        ends = _around(b - a, spread.class_error[row], int(support.images[row]), judged)
-        verdict: Verdict = "undecided" if too_few[row] else _verdict(ends)
-        classes.append(ClassChange(name, a, b, b - a, *ends, verdict, too_few[row], *counts))
 
     def objects(kind: str, rows: Ints) -> Objects:
         return Objects(len(rows), tuple(example(old, kind, truth=r) for r in rows[:EXAMPLES]), rows)
 
     return Comparison(
-        _verdict(interval),
+        verdict_of(interval),
         _sentence(old.map, new.map, interval),
         old.protocol.name,
         old.map,
         new.map,
-        delta,
+        new.map - old.map,
         interval,
-        len(changes),
-        seed,
-        tuple(classes),
+        resampling.count,
+        resampling.seed,
+        tuple(_class_changes(changes, fixed, broken)),
         (before.confidence, after.confidence),
         objects("fixed", fixed),
         objects("broken", broken),
-        attributed({"baseline": old.notices, "candidate": new.notices}),
+        attributed({"baseline": old.notices, "candidate": new.notices}) + resampling.notices,
         (old, new),
     )
 
 
-def _around(delta: float, error: float, images: int, comparisons: int) -> Interval:
-    reach = errors_to_reach(images, comparisons) * float(error) if images > 1 else 2.0
-    return max(delta - reach, -1.0), min(delta + reach, 1.0)
+def _class_changes(changes: Changes, fixed: Ints, broken: Ints) -> Iterator[ClassChange]:
+    old, new, too_few = changes.old, changes.new, changes.support.too_few.tolist()
+    labels = (old.truth.boxes.label[rows] for rows in (fixed, broken))
+    counts = np.array([np.bincount(each, minlength=len(old.ap)) for each in labels]).T.tolist()
+    judged = max(too_few.count(False), 1)
+    for row, (name, before) in enumerate(old.ap.items()):
+        after = new.ap[name]
+        if before is None or after is None:
+            yield ClassChange(
+                name, before, after, None, None, None, "undecided", True, *counts[row]
+            )
+            continue
+        ends, verdict = changes.of_class(row, judged)
+        yield ClassChange(
+            name, before, after, after - before, *ends, verdict, too_few[row], *counts[row]
+        )
 
 
-def _verdict(interval: Interval) -> Verdict:
-    low, high = interval
-    return "better" if low > FLOAT_NOISE else "worse" if high < -FLOAT_NOISE else "undecided"
+def _group_change(
+    whole: Comparison, name: str, rows: Ints, resampling: Resampling, groups: int
+) -> GroupChange:
+    old, new = (score(side.pair.take_images(rows), side.protocol) for side in whole.results)
+    image = whole.results[0].truth.boxes.image
+    fixed, broken = (int(np.isin(image[o.rows], rows).sum()) for o in (whole.fixed, whole.broken))
+    if old.map is None or new.map is None:
+        return GroupChange(name, len(rows), None, None, None, None, None, "undecided", 0, 0)
+    within = resampling.among(rows, min(resampling.count, GROUP_RESAMPLES))
+    ends = Changes(old, new, within.ap(new) - within.ap(old), within.runs).overall(groups)
+    return GroupChange(
+        name, len(rows), old.map, new.map, new.map - old.map, *ends, verdict_of(ends), fixed, broken
+    )
 
 
 def _sentence(old: float, new: float, interval: Interval) -> str:
@@ -175,7 +218,7 @@ def _sentence(old: float, new: float, interval: Interval) -> str:
         "better": "The candidate is better",
         "worse": "The candidate is worse",
         "undecided": "These images cannot tell the two apart",
-    }[_verdict(interval)]
+    }[verdict_of(interval)]
     return (
         f"{opening}: mAP goes from {old:.4f} to {new:.4f}, a change of {new - old:+.4f} "
         f"(95% interval {interval[0]:+.4f} to {interval[1]:+.4f})."

@@ -165,8 +165,4 @@ def _sampled(pair: Pair, detections: int | None, seed: int) -> Pair:
     order = np.random.default_rng(seed).permutation(images)
     held = np.bincount(pair.detections.boxes.image, minlength=images)[order].cumsum()
     rows = np.sort(order[: held.searchsorted(detections) + 1])
-    return (
-        pair
-        if len(rows) == images
-        else Pair(pair.truth.take_images(rows), pair.detections.take_images(rows))
-    )
+    return pair if len(rows) == images else pair.take_images(rows)

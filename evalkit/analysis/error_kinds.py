@@ -19,6 +19,7 @@ from evalkit._support.arrays import (
 )
 from evalkit._support.threads import in_threads
 from evalkit.analysis.examples import Example, example
+from evalkit.analysis.thresholds import Verdicts
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import as_measured, shards
 from evalkit.evaluation.result import Result
@@ -33,7 +34,8 @@ EXAMPLES = 5
 
 @dataclass(frozen=True)
 class ErrorKind:
-    count: int
+    count: int  # false alarms at the confidence; for "miss", all the objects missed there
+    at_any_score: int  # as TIDE counts
     gain: float | None  # in mAP at the main IoU threshold, if only this kind were fixed
     examples: tuple[Example, ...]
     rows: Ints = field(repr=False, compare=False)  # detections, best first; for "miss", objects
@@ -90,7 +92,7 @@ def find_causes(result: Result) -> Causes:
     return Causes(kind, target, promoted, missed)
 
 
-def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
+def error_kinds(result: Result, causes: Causes, verdicts: Verdicts) -> dict[str, ErrorKind]:
     truth, found, outcomes = result.truth.boxes, result.detections.boxes, result.outcomes()
     objects, true, false = result.objects, outcomes.true, outcomes.false
     base = mean_of_defined(_ap(result, result.ranking, true, false, objects))
@@ -99,11 +101,13 @@ def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
         ranking, of_kind, left = result.ranking, causes.kind == code, objects
         promoted = of_kind & causes.promoted
         if KINDS[code] == "miss":
-            rows = np.flatnonzero(causes.missed)
-            left = objects - np.bincount(truth.label[rows], minlength=len(objects))
+            in_all = causes.missed
+            left = objects - np.bincount(truth.label[in_all], minlength=len(objects))
+            rows = np.flatnonzero(verdicts.missed)
+            rows = rows[np.argsort(~in_all[rows], kind="stable")]  # those never seen come first
             examples = [example(result, "miss", truth=row) for row in rows[:EXAMPLES]]
         else:
-            rows = np.flatnonzero(of_kind)
+            in_all, rows = of_kind, np.flatnonzero(of_kind & verdicts.false_alarm)
             rows = rows[rank_by_score(np.zeros(len(rows), int), found.score[rows])]
             examples = [example(result, KINDS[code], r, causes.target[r]) for r in rows[:EXAMPLES]]
         if code == CLS:
@@ -114,7 +118,7 @@ def error_kinds(result: Result, causes: Causes) -> dict[str, ErrorKind]:
             )
         fixed = mean_of_defined(_ap(result, ranking, true | promoted, false & ~of_kind, left))
         gain = None if fixed is None or base is None else max(fixed - base, 0.0)
-        return ErrorKind(len(rows), gain, tuple(examples), rows)
+        return ErrorKind(len(rows), int(np.count_nonzero(in_all)), gain, tuple(examples), rows)
 
     return dict(zip(KINDS, in_threads(measure, range(len(KINDS))), strict=True))
 

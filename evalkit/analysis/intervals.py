@@ -1,5 +1,6 @@
-"""How far a score would move with other test images: a seeded bootstrap over images."""
+"""How far a score would move with other test images: from resamples to intervals."""
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self, TypeAlias
@@ -7,22 +8,17 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from evalkit._support.arrays import Floats, Ints, Mask, distinct, ratio
-from evalkit._support.progress import track
-from evalkit._support.threads import in_threads
-from evalkit.errors import InputError
+from evalkit.analysis.resampling import Resampling
 from evalkit.evaluation.result import Result
-from evalkit.evaluation.reweighting import Reweighting
 
 Interval: TypeAlias = tuple[float, float]
 
 LEVEL = 0.95
 FEWEST_OBJECTS, FEWEST_IMAGES = 10, 5
-# Interpolated AP flatters a small sample, and a resample, with 63% of its images, a little more.
-# In simulation that extra is about a third of the whole, from 30 images to 500 and 3 classes to 80.
-FLATTERY_PER_BIAS = 3
+# Interpolated AP flatters a sample in inverse proportion to its size. A resample holds 1 - 1/e of
+# the images, so the sample's own flattery is e - 1 times what resampling adds to it.
+OWN_BIAS_PER_ADDED = math.e - 1
 SMALL_CLASS = 30  # objects
-FEWEST_RESAMPLES = 20
-RESAMPLES_PER_STEP = 20
 
 
 @dataclass(frozen=True)
@@ -44,38 +40,6 @@ class Intervals:
     classes: tuple[ClassInterval, ...]
 
 
-def resample_count(asked: int | None, result: Result) -> int:
-    """By default 1,000, and down to 200 where each costs more."""
-    if asked is not None and asked < FEWEST_RESAMPLES:
-        raise InputError(
-            f"{asked} resamples are too few for an interval; use {FEWEST_RESAMPLES} or more"
-        )
-    return asked or (1000 if len(result.detections.boxes) <= 20_000 else 200)
-
-
-def draw(images: int, seed: int, number: int) -> Ints:
-    """How often each image comes up in one resample."""
-    return np.bincount(
-        np.random.default_rng([seed, number]).integers(images, size=images), minlength=images
-    )
-
-
-def resampled_ap(result: Result, resamples: int, seed: int) -> Floats:
-    """(resamples, classes): NaN where a class has no object in the resample."""
-    reweighting, images = Reweighting(result), len(result.truth.images)
-
-    def one(number: int) -> Floats:
-        ap: Floats = reweighting.ap(draw(images, seed, number)).mean(axis=0)
-        return ap
-
-    rows, heavy = [], len(result.detections.boxes) > 50_000
-    for start in track(range(0, resamples, RESAMPLES_PER_STEP), "Resampling"):
-        rows += in_threads(
-            one, range(start, min(start + RESAMPLES_PER_STEP, resamples)), worth_it=heavy
-        )
-    return np.array(rows)
-
-
 @dataclass(frozen=True, eq=False)
 class Spread:
     """How per-class figures and their mean vary over the resamples."""
@@ -86,7 +50,7 @@ class Spread:
 
     @classmethod
     def of(cls, resampled: Floats, estimate: Floats, support: "Support", alone: Floats) -> Self:
-        """`alone` is the least variance of a class in too few images for resampling to tell."""
+        """`alone` is each class's least variance, for those too rare for resampling to tell."""
         # A class that vanishes from a resample stays in the mean at its usual value. Leaving it
         # out would move the mean by how good the class is, which says nothing about the model.
         present = ~np.isnan(resampled)
@@ -99,9 +63,9 @@ class Spread:
         bias = float(np.nan_to_num(usual - estimate)[scored].mean())
         # Three objects that are all found never vary in a resample, though the next three would.
         # So a small class is taken to vary at least as much per object as the classes do together.
-        count, variance = support.objects[scored], class_error[scored] ** 2
+        count, variance = support.distinct_objects[scored], class_error[scored] ** 2
         typical = (variance * count**2).sum() / count.sum() / count * (count < SMALL_CLASS)
-        least = np.maximum(typical, (alone * (support.images < FEWEST_IMAGES))[scored])
+        least = np.maximum(typical, alone[scored])
         unseen = np.maximum(least - variance, 0).sum() / len(count) ** 2
         return cls(
             class_error, float(np.sqrt(moves[:, scored].mean(axis=1).var(ddof=1) + unseen)), bias
@@ -114,17 +78,26 @@ class Support:
 
     objects: Ints  # by class
     images: Ints  # by class: those that hold it
-    labelled_images: int
+    runs: Ints  # likewise
+    units: int  # the runs that hold any object, counted as if they were all of one length
 
     @classmethod
-    def of(cls, result: Result) -> Self:
-        boxes = result.truth.boxes.where(result.counted)
-        images = boxes.images_per_class(len(result.truth.classes))
-        return cls(result.objects, images, len(distinct(boxes.image)))
+    def of(cls, result: Result, runs: Ints | None = None) -> Self:
+        boxes, classes = result.truth.boxes.where(result.counted), len(result.truth.classes)
+        runs = np.arange(len(result.truth.images)) if runs is None else runs
+        lengths = np.bincount(runs[distinct(boxes.image)])
+        units = round(int(lengths.sum()) ** 2 / max(int(lengths @ lengths), 1))  # Kish's
+        by_run = boxes.moved(images=runs).images_per_class(classes)
+        return cls(result.objects, boxes.images_per_class(classes), by_run, units)
+
+    @property
+    def distinct_objects(self) -> Floats:
+        """An object that stays through a run of frames is one."""
+        return np.asarray(self.objects * self.runs / np.maximum(self.images, 1))
 
     @property
     def too_few(self) -> Mask:
-        return (self.objects < FEWEST_OBJECTS) | (self.images < FEWEST_IMAGES)
+        return (self.objects < FEWEST_OBJECTS) | (self.runs < FEWEST_IMAGES)
 
 
 def errors_to_reach(images: int, comparisons: int = 1) -> float:
@@ -144,31 +117,38 @@ def errors_to_reach(images: int, comparisons: int = 1) -> float:
     return float(t * (1 + 1 / freedom) ** 0.5)
 
 
-def intervals(result: Result, resampled: Floats, seed: int) -> Intervals:
-    support = Support.of(result)
-    # The variance of a proportion, after one made-up success and one failure.
-    hedged = (result.class_ap * support.images + 1) / (support.images + 2)
-    spread = Spread.of(
-        resampled, result.class_ap, support, hedged * (1 - hedged) / (support.images + 2)
-    )
-    too_few, classes = support.too_few.tolist(), []
+def intervals(result: Result, resampled: Floats, resampling: Resampling) -> Intervals:
+    support = Support.of(result, resampling.runs)
+    # No resample varies a class in one image. It varies as a proportion would, after one made-up
+    # success and one failure.
+    hedged = (result.class_ap + 1) / 3
+    alone = hedged * (1 - hedged) / 3 * (support.runs == 1)
+    spread = Spread.of(resampled, result.class_ap, support, alone)
+    too_few, distinct_objects, classes = support.too_few.tolist(), support.distinct_objects, []
     for row, (name, ap) in enumerate(result.ap.items()):
-        objects, images = int(support.objects[row]), int(support.images[row])
-        low, high = (
-            (None, None) if ap is None else _wilson(ap, spread.class_error[row], objects, images)
-        )
-        classes.append(ClassInterval(name, ap, low, high, objects, images, too_few[row]))
+        evidence = spread.class_error[row], distinct_objects[row], int(support.runs[row])
+        low, high = (None, None) if ap is None else wilson(ap, *evidence)
+        counts = int(support.objects[row]), int(support.images[row])
+        classes.append(ClassInterval(name, ap, low, high, *counts, too_few[row]))
     overall = None
-    if result.map is not None and support.labelled_images > 1:
-        reach = errors_to_reach(support.labelled_images) * spread.mean_error
-        flattery = FLATTERY_PER_BIAS * max(spread.mean_bias, 0)
-        overall = max(result.map - reach - flattery, 0.0), min(result.map + reach, 1.0)
-        if reach < 1e-9:  # all right or all wrong, which no resample changes
-            overall = _wilson(result.map, 0, int(support.objects.sum()), support.labelled_images)
-    return Intervals(len(resampled), seed, overall, tuple(classes))
+    if result.map is not None and support.units > 1:
+        reach = errors_to_reach(support.units) * spread.mean_error
+        if reach < 1e-9 or not 0 < result.map < 1:  # all right or all wrong in every resample
+            overall = wilson(result.map, 0, distinct_objects.sum(), support.units)
+        else:
+            centre = max(result.map - OWN_BIAS_PER_ADDED * max(spread.mean_bias, 0), result.map / 2)
+            low, high = _in_log_odds(centre, reach)
+            overall = min(low, result.map), max(high, result.map)
+    return Intervals(len(resampled), resampling.seed, overall, tuple(classes))
 
 
-def _wilson(ap: float, error: float, objects: int, images: int) -> Interval:
+def _in_log_odds(centre: float, reach: float) -> Interval:
+    """Near 0 or 1 a score has more room on the side that faces the middle."""
+    odds, factor = centre / (1 - centre), math.exp(min(reach / (centre * (1 - centre)), 50))
+    return odds / (odds + factor), odds / (odds + 1 / factor)
+
+
+def wilson(ap: float, error: float, objects: float, images: int) -> Interval:
     """Wilson's interval for a proportion that is as uncertain as this AP.
 
     Unlike the resamples' own range, it does not shrink to nothing when three objects are all found.

@@ -1,36 +1,20 @@
 """Scores by object size, and by the user's own groups of images."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
 from evalkit._support.arrays import mean_of_defined
 from evalkit._support.progress import track
-from evalkit.adapters.parsing.sheets import read_rows
+from evalkit.analysis.groups import Groups, members_of
 from evalkit.analysis.thresholds import Verdicts
-from evalkit.errors import InputError, first_few
 from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.reweighting import Reweighting
 from evalkit.evaluation.scoring import score
 from evalkit.geometry.layouts import areas
-from evalkit.options.inputs import PathLike
-from evalkit.schema.images import Images
-from evalkit.schema.naming import PathIndex, base_of, stem_of
 from evalkit.schema.notices import Notice
-from evalkit.storage.files import IMAGE_FILE_LIMIT
-from evalkit.storage.opening import open_file
-from evalkit.storage.text import text_of
-
-# A CSV of image and group, the word "folders", or groups by image name.
-Groups: TypeAlias = PathLike | Mapping[str, str]
-
-UNGROUPED = "(no group)"
-UNKNOWN_IMAGES = Notice("groups-unknown-images", "Images in the groups that were not scored")
 
 
 @dataclass(frozen=True)
@@ -81,7 +65,7 @@ def group_slices(
     result: Result, verdicts: Verdicts, groups: Groups, encoding: str | None
 ) -> tuple[tuple[Slice, ...], tuple[Notice, ...]]:
     images = result.truth.images
-    members, notices = _members(images, groups, encoding)
+    members, notices = members_of(images, groups, encoding)
     counts = verdicts.counts_by(
         result.truth.boxes.image, result.detections.boxes.image, len(images)
     )
@@ -92,53 +76,3 @@ def group_slices(
         ap = mean_of_defined(reweighting.ap(chosen))
         slices.append(Slice.of(name, ap, *(int(count @ chosen) for count in counts)))
     return tuple(slices), notices
-
-
-def _members(
-    images: Images, groups: Groups, encoding: str | None
-) -> tuple[dict[str, list[int]], tuple[Notice, ...]]:
-    members: dict[str, list[int]] = {}
-    unknown = []
-    if groups == "folders":
-        for row, stem in enumerate(images.stems):
-            folders = stem.split("/")[:-1]
-            members.setdefault("".join(folders[-1:]) or UNGROUPED, []).append(row)
-        if set(members) == {UNGROUPED}:
-            raise InputError(
-                "the images are not in subfolders; give --groups a CSV of image and group"
-            )
-        return members, ()
-
-    index = PathIndex(images.stems)
-
-    def rows_of(name: str) -> list[int]:
-        return list(index.find(stem_of(str(name).replace("\\", "/")))[0])
-
-    place = "groups" if isinstance(groups, Mapping) else os.fspath(groups)
-    if isinstance(groups, Mapping):
-        listed = [(str(image), str(group)) for image, group in groups.items()]
-    else:
-        table = read_rows(place, text_of(open_file(place, IMAGE_FILE_LIMIT), encoding))
-        # Titles and the header come before the first row that names an image.
-        first = next((at for at, row in enumerate(table) if any(map(rows_of, row[:2]))), len(table))
-        at = int(first < len(table) and not rows_of(table[first][0]))
-        listed = [(row[at], row[1 - at]) for row in table[first:] if len(row) > 1]
-    for image, group in listed:
-        rows = rows_of(image)
-        if len(rows) > 1:
-            raise InputError(
-                f"{place}: {image} could be any of {first_few(images.names[r] for r in rows)}; add "
-                "its folder"
-            )
-        if rows and group:
-            members.setdefault(group, []).extend(rows)
-        if not rows:
-            unknown.append(base_of(image.replace("\\", "/")))
-    if not members:
-        raise InputError(
-            f"{place}: names none of the images; each row needs an image, such as "
-            f"{images.names[0]}, and then its group"
-        )
-    if others := sorted(set(range(len(images))).difference(*members.values())):
-        members[UNGROUPED] = others
-    return members, UNKNOWN_IMAGES.counted(len(unknown), unknown)

@@ -14,16 +14,23 @@ from evalkit.adapters.reading import Data, inputs_of, load
 from evalkit.adapters.repairs import on_its_own
 from evalkit.adapters.unlabelled import unlabelled_pictures
 from evalkit.checks.labels import box_problems, name_problems
-from evalkit.checks.pictures import inspect_pictures, missing_pictures, split_problems
+from evalkit.checks.pictures import inspect_pictures, missing_pictures
 from evalkit.checks.problems import NO_LABELS, NOT_FOUND, UNREADABLE, Problem
+from evalkit.checks.splits import split_problems
 from evalkit.evaluation.protocols import COCO
 from evalkit.options.inputs import ReadOptions
 from evalkit.pairing.numbering import with_settled_names
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import NEVER_LABELLED
 from evalkit.schema.notices import Notice
 from evalkit.storage.pictures import locate
 from evalkit.storage.sizes import in_pixels
 
+AS_BACKGROUND = Notice(
+    "never-labelled",
+    "Images that have no label file or annotation, and so count as background",
+    "If they hold objects, restore their labels or pass --only-images labelled",
+)
 NO_PICTURES = Notice(
     "pictures-not-checked",
     "Images whose pictures were not checked, as none was found",
@@ -48,6 +55,7 @@ class Check(Tabular):
     format: str
     images: int
     images_without_boxes: int
+    images_never_labelled: int  # among those: no label file, or a task that nobody did
     pictures_checked: int
     boxes: int
     boxes_per_image: Mapping[str, float]
@@ -82,7 +90,7 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
             dataset.classes.take(used), renumbering(used, len(dataset.classes))
         )
     pictures = locate(dataset.images, range(len(dataset.images)))
-    images, problems = inspect_pictures(dataset.images, pictures)
+    images, likenesses, problems = inspect_pictures(dataset.images, pictures)
     dataset = replace(dataset, images=images)
     expects_pictures = bool(pictures) or inputs.images is not None
     problems += [
@@ -92,8 +100,9 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
         *NO_LABELS.at(picture.path for picture in unlabelled_pictures(dataset, pictures)),
         *box_problems(dataset),
         *name_problems(dataset),
-        *split_problems(images, pictures),
+        *split_problems(dataset, pictures, likenesses),
     ]
+    unlabelled = np.flatnonzero(images.having(NEVER_LABELLED) & (not dataset.boxes.scored))
     per_image = np.bincount(dataset.boxes.image, minlength=len(images))
     sizes, counts = np.unique(images.size[images.sized], axis=0, return_counts=True)
     measures = {"min": np.min, "median": np.median, "mean": np.mean, "max": np.max}
@@ -102,6 +111,7 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
         dataset.format,
         len(images),
         int(np.count_nonzero(per_image == 0)),
+        len(unlabelled),
         len(pictures),
         len(dataset.boxes),
         {name: float(measure(per_image)) for name, measure in measures.items() if len(images)},  # type: ignore[operator]
@@ -118,7 +128,9 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
                 key=lambda problem: (problem.severity, problem.code != UNREADABLE.code),
             )
         ),
-        dataset.notices + NO_PICTURES.counted(0 if expects_pictures else len(images)),
+        dataset.notices
+        + AS_BACKGROUND.counted(len(unlabelled), images.examples(unlabelled))
+        + NO_PICTURES.counted(0 if expects_pictures else len(images)),
         dataset,
     )
 

@@ -103,4 +103,12 @@ LEAK = Problem(
     "Images in more than one split",
     "Keep each in one, or the score will flatter the model",
 )
-TWINS = Problem("warning", "split-twins", "Identical pictures in more than one split", LEAK.advice)
+TWINS = Problem(
+    "warning", "split-twins", "Identical blank pictures in more than one split", LEAK.advice
+)
+NOT_COMPARED = Problem(
+    "warning",
+    "split-names",
+    "Equal names in more than one split, whose pictures were not compared",
+    "Give the folder of pictures with --images",
+)

@@ -1,5 +1,6 @@
 """The commands."""
 
+from operator import methodcaller
 from typing import Any
 
 import click
@@ -16,6 +17,7 @@ from evalkit.cli.options import (
     scoring,
 )
 from evalkit.cli.running import Command, ahead, complain, fail_if, print_json, run
+from evalkit.errors import first_few
 from evalkit.options.functions import (
     AnalyzeOptions,
     CompareOptions,
@@ -78,8 +80,8 @@ def evaluate(
       evalkit evaluate labels.json predictions.json --protocol coco
       evalkit evaluate data.yaml runs/val/labels --fail-under 0.6
     """
-    result = run("evaluate", "evaluation", gt, ahead(dets, options), **options)
-    fail_if(result.shortfalls(fail_under, class_floor))
+    gates = methodcaller("shortfalls", fail_under, class_floor)
+    run("evaluate", "evaluation", gt, ahead(dets, options), gates=gates, **options)
 
 
 @evalkit_command.command()
@@ -166,12 +168,18 @@ def compare(
     Example:
       evalkit compare labels.json released.json new.json --fail-if-worse
     """
-    result = run("compare", "comparison", gt, ahead(baseline, options), candidate, **options)
-    worse = ["mAP"] if fail_if_worse and result.verdict == "worse" else []
-    worse += [
-        f"AP of {c.name}" for c in result.classes if fail_if_class_worse and c.verdict == "worse"
-    ]
-    fail_if(f"{what} fell by more than chance" for what in worse)
+
+    def gates(result: "evalkit.Comparison") -> list[str]:
+        if fail_if_class_worse and (names := result.unjudged):
+            complain(
+                "note",
+                f"The class gate cannot judge {len(names):,} of {len(result.classes):,} classes "
+                f"({first_few(names)}). With so few examples, only a total loss fails it",
+                "yellow",
+            )
+        return result.shortfalls(fail_if_worse, fail_if_class_worse)
+
+    run("compare", "comparison", gt, ahead(baseline, options), candidate, gates=gates, **options)
 
 
 @evalkit_command.command()

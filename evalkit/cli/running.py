@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -125,7 +125,13 @@ def ahead(detections: str, options: dict[str, Any]) -> "Opened":
     return click.get_current_context().with_resource(opened_ahead(detections, options["encoding"]))
 
 
-def run(function: str, view: str, *arguments: Any, **options: Any) -> Any:
+def run(
+    function: str,
+    view: str,
+    *arguments: Any,
+    gates: Callable[[Any], list[str]] = lambda _result: [],
+    **options: Any,
+) -> Any:
     """Call a function with the options that the user gave, and print its result as asked."""
     styles = [style for style in ("json", "csv", "markdown") if options.pop(f"as_{style}", False)]
     table = options.pop("table", None)
@@ -136,8 +142,15 @@ def run(function: str, view: str, *arguments: Any, **options: Any) -> Any:
     with progress_shown():
         result = getattr(evalkit, function)(*arguments, **given(options))
 
+    failed = gates(result)
     if styles == ["json"]:
         print_json(result.to_dict())
+    elif styles == ["markdown"] and not table and function in ("evaluate", "compare"):
+        from evalkit.cli import markdown
+
+        with progress_shown():
+            text = getattr(markdown, view)(result, failed)
+        click.echo(text.encode(errors="backslashreplace"), nl=False)
     elif styles or table:
         tables = result.tables()
         if table and table not in list(tables):
@@ -154,6 +167,7 @@ def run(function: str, view: str, *arguments: Any, **options: Any) -> Any:
 
         getattr(views, view)(result)
     show_notices(result.notices)
+    fail_if(failed)
     return result
 
 

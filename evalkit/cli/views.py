@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from evalkit import Analysis, Check, Comparison, Crosscheck, Result
     from evalkit.analysis.slices import Slice
     from evalkit.conversion.writing import Conversion
+    from evalkit.evaluation.curves import OperatingPoint
     from evalkit.reporting.pages import Report
 
 LISTED = 5
@@ -19,7 +20,7 @@ ERROR_NAMES = {
     "both": "wrong class and place",
     "dupe": "duplicate",
     "bkg": "box on background",
-    "miss": "missed outright",
+    "miss": "missed",
 }
 
 
@@ -35,14 +36,34 @@ def _span(low: float | None, high: float | None, sign: str = "") -> str:
     return "-" if low is None or high is None else f"{low:{sign}.3f} to {high:{sign}.3f}"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun[-1] in "sx" else "s")
 
 
-def _headline(result: "Result", more: str = "") -> None:
+def rules_of(result: "Result") -> str:
     protocol = result.protocol
-    rules = f"{protocol.name} protocol, IoU {protocol.iou_label}, {protocol.interpolation}"
-    prose(f"mAP {cell_text(result.map)}{more}  ({rules})", bold=True)
+    return f"{protocol.name} protocol, IoU {protocol.iou_label}, {protocol.interpolation}"
+
+
+def at_confidence(at: "OperatingPoint") -> str:
+    return (
+        f"At confidence {at.confidence}, precision is {_short(at.precision)}, recall "
+        f"{_short(at.recall)} and F1 {_short(at.f1)} ({at.found:,} found, {at.missed:,} missed, "
+        f"{at.false_alarms:,} false)."
+    )
+
+
+def objects_changed(compared: "Comparison") -> str:
+    before, after = compared.confidences
+    at = f"confidence {before}" if before == after else f"confidences {before} and {after}"
+    return (
+        f"Objects fixed: {compared.fixed.count:,}. Newly broken: {compared.broken.count:,} "
+        f"(at {at})."
+    )
+
+
+def _headline(result: "Result", more: str = "") -> None:
+    prose(f"mAP {cell_text(result.map)}{more}  ({rules_of(result)})", bold=True)
 
 
 def evaluation(result: "Result") -> None:
@@ -63,12 +84,15 @@ def evaluation(result: "Result") -> None:
         ),
     )
     line()
-    images = _counted(len(result.truth.images), "image")
-    detections = _counted(len(result.detections.boxes), "detection")
+    images = counted(len(result.truth.images), "image")
+    detections = counted(len(result.detections.boxes), "detection")
+    at = "any score" if result.confidence is None else f"confidence {result.confidence}"
     prose(
-        f"{images}, {detections}. Counts are at IoU {result.protocol.main_iou:g}, at any score.",
+        f"{images}, {detections}. Counts are at IoU {result.protocol.main_iou:g}, at {at}.",
         dim=True,
     )
+    if result.overall:
+        prose(at_confidence(result.overall))
     for prefix in ("AP", "AR") if result.has_summary else ():
         line(
             "  ".join(f"{k} {_short(v)}" for k, v in result.summary.items() if k.startswith(prefix))
@@ -120,7 +144,7 @@ def analysis(found: "Analysis") -> None:
     heading(f"What to fix: mAP gained at IoU {found.iou:g} if one kind of error were gone")
     ranked = sorted(found.errors.items(), key=lambda item: -(item[1].gain or 0))
     table(
-        ["error", "count", "gain"],
+        ["error", f"count at {found.confidence}", "gain"],
         ((f"{ERROR_NAMES[k]} ({k})", e.count, _signed(e.gain)) for k, e in ranked),
     )
     _thresholds(found)
@@ -250,16 +274,30 @@ def comparison(compared: "Comparison") -> None:
                 _short(c.candidate),
                 _signed(c.delta),
                 _span(c.low, c.high, "+"),
-                "too few" if c.too_few else c.verdict,
+                "too few" if c.too_few and c.verdict == "undecided" else c.verdict,
             )
             for c in changes
         ),
     )
+    if compared.groups:
+        line()
+        table(
+            ["group", "images", "before", "after", "change", "interval", "verdict"],
+            (
+                (
+                    g.name,
+                    g.images,
+                    _short(g.baseline),
+                    _short(g.candidate),
+                    _signed(g.delta),
+                    _span(g.low, g.high, "+"),
+                    g.verdict,
+                )
+                for g in compared.groups
+            ),
+        )
     line()
-    prose(
-        f"Objects fixed: {compared.fixed.count:,}. Newly broken: {compared.broken.count:,}. "
-        "List them with --table objects."
-    )
+    prose(f"{objects_changed(compared)} List them with --table objects.")
     prose(
         compared.sentence,
         bold=True,
@@ -269,8 +307,8 @@ def comparison(compared: "Comparison") -> None:
 
 def conversion(done: "Conversion") -> None:
     counts = {"image": done.images, "class": done.classes, "box": done.boxes}
-    parts = [_counted(count, noun) for noun, count in counts.items()]
-    parts += [_counted(done.pictures, "picture")] if done.pictures else []
+    parts = [counted(count, noun) for noun, count in counts.items()]
+    parts += [counted(done.pictures, "picture")] if done.pictures else []
     line(f"Wrote {done.destination} as {done.format}: {', '.join(parts)}.")
     if done.splits:
         line(
@@ -282,8 +320,8 @@ def conversion(done: "Conversion") -> None:
 
 def check(checked: "Check") -> None:
     line(
-        f"{checked.format}: {_counted(checked.images, 'image')}, "
-        f"{_counted(len(checked.classes), 'class')}, {_counted(checked.boxes, 'box')}",
+        f"{checked.format}: {counted(checked.images, 'image')}, "
+        f"{counted(len(checked.classes), 'class')}, {counted(checked.boxes, 'box')}",
         bold=True,
     )
     line(

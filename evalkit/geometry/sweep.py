@@ -119,11 +119,11 @@ def _sweep(
     group_bits = max(bits_for(object_group), bits_for(detection_group))
     row_bits = max(len(objects), len(detections)).bit_length()
     cell_bits = min(SWEEP_BITS, KEY_BITS - group_bits - row_bits)
-    origin, last_cell = edge.min(initial=0), (1 << cell_bits) - 1
+    origin, last_cell = edge.min(initial=0), (1 << cell_bits) - 2  # one to spare, for rounding
     scale = last_cell / max(last.max(initial=0) - origin, 1e-9)
 
     def key(group: Ints, position: Floats) -> Ints:
-        cell: Ints = ((position - origin) * scale).clip(0, last_cell).astype(np.int64)
+        cell: Ints = ((position - origin).clip(0, last_cell / scale) * scale).astype(np.int64)
         cell |= np.left_shift(group, cell_bits, dtype=np.int64)
         return cell
 

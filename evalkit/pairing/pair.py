@@ -41,6 +41,10 @@ class Pair:
             replace(self.truth, images=images), replace(self.detections, images=images)
         )
 
+    def take_images(self, rows: Ints) -> Self:
+        truth = self.truth.take_images(rows)
+        return type(self)(truth, replace(self.detections.take_images(rows), images=truth.images))
+
     def with_classes(self, classes: Classes, new_rows: Ints) -> Self:
         truth = self.truth.with_classes(classes, new_rows)
         found = self.detections.with_classes(classes, new_rows)

@@ -36,6 +36,8 @@ def _runs_along(truth: Dataset, order: Ints) -> Ints:
     spans = np.zeros(len(order) + 1, np.int64)
     for gap in (1, 2):
         first = np.flatnonzero(_repeats(boxes, len(labelled), len(truth.classes), gap))
+        if len(first):
+            first = first[~_framed_as_usual(boxes, len(labelled))[first]]
         np.add.at(spans, position[first] + 1, 1)
         np.add.at(spans, position[first + gap] + 1, -1)
         if len(first) < 2:
@@ -57,3 +59,13 @@ def _repeats(boxes: Boxes, frames: int, classes: int, gap: int) -> Mask:
     earlier, later = (np.bincount(boxes.image[flags], minlength=frames) for flags in is_again)
     repeats: Mask = earlier[:-gap] + later[gap:] > SAME_SCENE * (count[:-gap] + count[gap:])
     return repeats
+
+
+def _framed_as_usual(boxes: Boxes, frames: int) -> Mask:
+    """Images with one object, where distant images have theirs too: product photos, not frames."""
+    lone = boxes.where(np.bincount(boxes.image, minlength=frames).take(boxes.image) == 1)
+    is_usual = np.zeros(frames, bool)
+    far = (lone.image + frames // 2) % frames
+    for pairs in overlapping(lone.xywh, far, lone.xywh, lone.image, SAME_OBJECT):
+        is_usual[lone.image[pairs.truth]] = True
+    return is_usual

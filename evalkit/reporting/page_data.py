@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
-from evalkit._support.arrays import mean_of_defined
+from evalkit._support.arrays import Floats, mean_of_defined
 from evalkit.analysis.analyzing import Analysis
+from evalkit.analysis.changes import Changes
 from evalkit.analysis.comparing import Comparison, comparison
-from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals, resampled_ap
+from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals
 from evalkit.analysis.thresholds import Sweep
 from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
@@ -63,6 +65,7 @@ class ClassRow:
 def class_rows(analysis: Analysis) -> list[ClassRow]:
     """Worst first, with the classes that have no AP at the end."""
     grid = confidence_grid(analysis.sweep)[::20]
+    support = Support.of(analysis.result, analysis.resampling.runs if analysis.resampling else None)
     spans = analysis.intervals.classes if analysis.intervals else [None] * len(analysis.classes)
     rows = [
         ClassRow(
@@ -75,7 +78,7 @@ def class_rows(analysis: Analysis) -> list[ClassRow]:
             Sketch.of(analysis.result.curve(each.name), grid),
         )
         for each, span, too_few in zip(
-            analysis.classes, spans, Support.of(analysis.result).too_few.tolist(), strict=True
+            analysis.classes, spans, support.too_few.tolist(), strict=True
         )
     ]
     return sorted(rows, key=lambda row: (row.ap is None, row.ap or 0))
@@ -116,25 +119,32 @@ class Model:
     against_baseline: Comparison | None
 
 
-def leaderboard(results: Mapping[str, Result], analysis: Analysis, seed: int) -> Sequence[Model]:
-    """Best first. The first of `results` is the baseline; `analysis` is of one of them."""
+def leaderboard(
+    results: Mapping[str, Result], analysis: Analysis, confidence: float | None
+) -> Sequence[Model]:
+    """Best first. The first of `results` is the baseline; `analysis` is of one of them.
+
+    Each is counted at `confidence`, or else at its own best-F1 threshold.
+    """
     if len(results) < 2 or analysis.map is None:
         return []
-    count = 0 if analysis.resampled is None else len(analysis.resampled)
-    resampled = [
-        analysis.resampled
-        if result is analysis.result or not count
-        else resampled_ap(result, count, seed)
-        for result in results.values()
-    ]
-    baseline, models = next(iter(results.values())), []
-    for (name, result), its_ap in zip(results.items(), resampled, strict=True):
+    resampling, baseline, models = analysis.resampling, next(iter(results.values())), []
+
+    @cache
+    def resampled(result: Result) -> Floats:
+        assert resampling is not None
+        assert analysis.resampled is not None
+        return analysis.resampled if result is analysis.result else resampling.ap(result)
+
+    for name, result in results.items():
         interval = against = None
-        if its_ap is not None and resampled[0] is not None:
-            interval = intervals(result, its_ap, seed).map
-            if result is not baseline:
-                against = comparison(
-                    baseline, result, its_ap - resampled[0], seed, None, len(results) - 1
-                )
-        models.append(Model(name, result.map, interval, Sweep.of(result).best(), against))
+        if resampling:
+            interval = intervals(result, resampled(result), resampling).map
+        if resampling and result is not baseline:
+            moves = resampled(result) - resampled(baseline)
+            changes = Changes(baseline, result, moves, resampling.runs)
+            against = comparison(changes, resampling, confidence, len(results) - 1)
+        sweep = Sweep.of(result)
+        at = sweep.best() if confidence is None else sweep.at(confidence)
+        models.append(Model(name, result.map, interval, at, against))
     return sorted(models, key=lambda model: -(model.map or 0))

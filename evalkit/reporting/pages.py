@@ -85,7 +85,7 @@ def report(
         name,
         found,
         checked,
-        page_data.leaderboard(results, found, seed),
+        page_data.leaderboard(results, found, confidence),
         targets.judge(found),
         attributed({key: r.notices for key, r in results.items()} | {name: found.notices}),
     )

@@ -12,6 +12,7 @@ from evalkit.geometry.layouts import areas, from_xywh, to_xywh
 from evalkit.schema.columns import Column, present_in, stacked, taken
 
 ARRAYS = ("image", "label", "xywh", "score", "area", "crowd", "difficult", "line")
+LARGEST_COORDINATE = 1e12
 SHAPES = ("mask", "keypoints")
 
 

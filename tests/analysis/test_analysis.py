@@ -23,11 +23,11 @@ def at(x):
 def test_kinds_of_error_equal_plain_loops(seed):
     truth, detections = scene(seed, flags=False, flood=False)
     kinds, missed = reference.tide(truth, detections)
-    errors = analyze(truth, detections, "coco").errors
+    errors = analyze(truth, detections, "coco", confidence=0).errors
     assert {
         row: kind for kind in errors if kind != "miss" for row in errors[kind].rows.tolist()
     } == kinds
-    assert errors["miss"].rows.tolist() == missed
+    assert errors["miss"].rows[: errors["miss"].at_any_score].tolist() == missed
 
 
 def test_gains():
@@ -54,7 +54,7 @@ def test_gains():
         "miss": (1 / 2 / 3, dog),  # the cat at 60 leaves the count
     }
     errors = analyze(truth, found).errors
-    assert {kind: error.count for kind, error in errors.items()} == dict.fromkeys(fixed, 1)
+    assert {kind: error.at_any_score for kind, error in errors.items()} == dict.fromkeys(fixed, 1)
     expected = {kind: (sum(ap) - cat - dog) / 2 for kind, ap in fixed.items()}
     assert {kind: error.gain for kind, error in errors.items()} == pytest.approx(expected)
     assert (errors["cls"].examples[0].labelled, errors["cls"].examples[0].detected) == (
@@ -93,7 +93,10 @@ def test_all_counts_agree_with_evaluating_the_kept_detections(protocol, seed):
         )
         == expected
     )
-    typed = sum(error.count for kind, error in found.errors.items() if kind != "miss")
+    by_kind = {kind: error.count for kind, error in found.errors.items()}
+    assert (by_kind.pop("miss"), sum(by_kind.values())) == tuple(np.sum(expected, axis=0)[1:])
+    assert len(found.tables()["mistakes"].rows) == np.sum(expected, axis=0)[1:].sum()
+    typed = sum(error.at_any_score for kind, error in found.errors.items() if kind != "miss")
     assert typed == sum(c.false_positives for c in found.result.classes)
 
 
@@ -160,7 +163,7 @@ def test_confusions_worst_images_and_suspects():
     assert Counter(found.tables()["mistakes"].to_columns()["kind"]) == {
         "bkg": 2,
         "cls": 1,
-        "miss": 1,
+        "miss": 2,
     }
 
 

@@ -5,7 +5,8 @@ from scenes import scene
 from support import DEMO, cli, coco, put, refusal, results
 
 import evalkit
-from evalkit.analysis.intervals import Spread, Support, draw, errors_to_reach
+from evalkit.analysis.intervals import Spread, Support, errors_to_reach
+from evalkit.analysis.resampling import Resampling
 from evalkit.evaluation.reweighting import Reweighting
 
 BOX = (0, 0, 10, 10)
@@ -16,7 +17,7 @@ BOX = (0, 0, 10, 10)
 def test_a_resample_equals_evaluating_the_resampled_dataset(protocol, seed):
     truth, detections = scene(seed, images=6)
     result = evalkit.evaluate(truth, detections, protocol, assume="as-written")
-    copies = draw(6, seed, 0)
+    copies = Resampling(np.arange(6), 1, seed).draw(0)
     times = dict(zip(result.truth.images.ids, copies, strict=True))
 
     def repeated(rows, key):
@@ -37,7 +38,7 @@ def test_a_resample_equals_evaluating_the_resampled_dataset(protocol, seed):
 def test_a_class_that_vanishes_does_not_move_the_mean():
     resampled, support = (
         np.array([[0.9, 0.1], [0.9, np.nan]] * 10),
-        Support(*np.full((2, 2), 50), 50),
+        Support(*np.full((3, 2), 50), 50),
     )
     spread = Spread.of(resampled, np.array([0.9, 0.1]), support, np.zeros(2))
     assert (spread.mean_error, spread.mean_bias) == pytest.approx((0, 0))
@@ -52,11 +53,16 @@ def test_reach_follows_the_t_table(images, students_t):
     )
 
 
+def box_in(image):
+    """Elsewhere in each image, as in photos."""
+    return (20 * (image % 7), 0, 10, 10)
+
+
 def coin_flips(found, total, name="cat"):
     """One object per image, of which the model finds those numbered in `found`."""
     images = tuple(f"i{n}" for n in range(total))
-    truth = coco([(stem, name, BOX) for stem in images], images)
-    return truth, results([(images[n], name, BOX, 0.5) for n in found], images=images)
+    truth = coco([(stem, name, box_in(n)) for n, stem in enumerate(images)], images)
+    return truth, results([(images[n], name, box_in(n), 0.5) for n in found], images=images)
 
 
 def test_the_interval_of_a_plain_proportion():
@@ -98,11 +104,13 @@ def test_pairing_detects_a_gain_that_separate_intervals_would_hide():
 def test_class_verdicts_allow_for_the_number_of_classes():
     # 6 more of 100 is 2.5 standard errors: enough alone, but not as one of 20 chances.
     images, names = tuple(f"i{n}" for n in range(100)), tuple(f"c{n}" for n in range(20))
-    truth = coco([(stem, name, BOX) for stem in images for name in names], images, names)
+    truth = coco(
+        [(s, name, box_in(n)) for n, s in enumerate(images) for name in names], images, names
+    )
     old, new = (
         results(
             [
-                (images[n], name, BOX, 0.5)
+                (images[n], name, box_in(n), 0.5)
                 for name in names
                 for n in range(60 + more * (name == "c0"))
             ],
@@ -152,3 +160,37 @@ def test_a_notice_about_one_model_names_it():
     truth, found = coin_flips(range(20), 20)
     (notice,) = evalkit.compare(truth, found, found[:2]).notices
     assert notice.message.startswith("candidate: Images that have objects but no detections")
+
+
+def test_a_class_that_is_no_longer_found_fails_the_gate():
+    truth, cats = coin_flips(range(50), 50)
+    dogs = [{"image_id": n, "category_id": 2, "bbox": [150, 20 * n, 9, 9]} for n in (1, 2, 3)]
+    truth["annotations"] += dogs
+    old = cats + [dog | {"score": 1} for dog in dogs]
+    put({"t.json": truth, "old.json": old, "new.json": cats, "near.json": old[:-1]})
+    lost = cli("compare", "t.json", "old.json", "new.json", "--fail-if-class-worse", "--markdown")
+    assert (lost.exit_code, "- **Failed:** AP of dog fell to 0" in lost.stdout) == (1, True)
+    dog = evalkit.compare(truth, old, cats).classes[1]
+    assert dog.low == -1 < dog.high < 0
+    slight = cli("compare", "t.json", "old.json", "near.json", "--fail-if-class-worse")
+    assert (slight.exit_code, "cannot judge 1 of 2 classes (dog)" in slight.stderr) == (0, True)
+
+
+def test_groups_from_a_field_are_compared_each_on_its_own():
+    truth, old = coin_flips(range(100), 100)
+    for image in truth["images"]:
+        image["attributes"] = {"light": "day" if image["id"] <= 50 else "night"}
+    day, night = evalkit.compare(truth, old, old[:80], groups="light").groups
+    assert (day.name, day.delta, day.verdict) == ("day", 0, "undecided")
+    assert (night.candidate, night.broken, night.verdict) == (pytest.approx(0.6), 20, "worse")
+    assert "light" in refusal(evalkit.compare, truth, old, old, groups="weather")
+
+
+def test_markdown_leads_with_the_answer():
+    truth, old = coin_flips(range(80), 100)
+    put({"t.json": truth, "old.json": old, "new.json": old[:40]})
+    scored = cli("evaluate", "t.json", "new.json", "--markdown", "--fail-under", 0.5).stdout
+    assert scored.startswith("**mAP 0.4000** (95% interval 0.3")
+    assert scored.index("**Failed:** mAP is 0.4") < scored.index("- Note:") < scored.index("| cat")
+    compared = cli("compare", "t.json", "old.json", "new.json", "--markdown").stdout
+    assert compared.startswith("**The candidate is worse:** mAP goes from 0.8000 to 0.4000")

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from support import DEMO, cli, coco, put, refusal, voc
 
 import evalkit
@@ -98,9 +99,9 @@ def test_a_leak_is_the_same_picture_and_not_the_same_name():
     assert list(problems("s")) == ["repeated-images"]
     same = Path("s/images/train/a.png").read_bytes()
     put({"s/images/val/copy.png": same})
-    assert problems("s")["split-twins"] == ("a.png = copy.png in train and val",)
+    assert problems("s")["split-twins"] == ("a.png in train = copy.png in val",)
     put({"s/images/val/a.png": same})
-    assert list(problems("s")) == ["split-leak"]
+    assert "split-leak" in problems("s")
 
 
 def test_trainval_is_no_leak():
@@ -163,3 +164,37 @@ def test_deep_nesting_is_refused(name, content):
 def test_a_file_over_the_limit_is_refused():
     put({"x.yaml": "names: [cat]\n" + "#" * text.SETTINGS_FILE_LIMIT})
     assert "over the limit" in refusal(evalkit.read, "x.yaml")
+
+
+def two_splits():
+    put({"s/data.yaml": "train: images/train\nval: images/val\nnames: [cat]"})
+    photos = sorted((DEMO / "images").iterdir())
+    for split, chosen in (("train", photos[:30]), ("val", photos[30:60])):
+        put({f"s/images/{split}/{path.name}": path.read_bytes() for path in chosen})
+    return photos
+
+
+def test_resized_and_recompressed_copies_are_leaks():
+    photos = two_splits()
+    assert problems("s") == {}
+    Image.open(photos[0]).resize((416, 416)).save("s/images/val/x.rf.1.jpg", quality=50)
+    Image.open(photos[1]).save("s/images/val/y.png")
+    assert problems("s")["split-leak"] == (
+        f"{photos[0].name} in train = x.rf.1.jpg in val",
+        f"{photos[1].name} in train = y.png in val",
+    )
+
+
+def test_one_scene_with_a_small_change_is_no_copy():
+    scene = Image.open(two_splits()[0]).resize((1920, 1200))
+    scene.save("s/images/train/empty.jpg")
+    scene.paste("black", (900, 100, 920, 130))
+    scene.save("s/images/val/bird.jpg")
+    assert problems("s") == {}
+
+
+def test_without_pictures_equal_names_are_a_leak_only_with_equal_boxes():
+    put({"s/labels/train/1.txt": "0 .5 .5 .2 .2", "s/labels/val/1.txt": "0 .3 .5 .2 .2"})
+    assert (evalkit.check("s").ok, list(problems("s"))) == (True, ["split-names"])
+    put({"s/labels/val/1.txt": "0 .5 .5 .2 .2"})
+    assert "split-leak" in problems("s")
