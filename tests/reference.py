@@ -9,13 +9,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 
-def pycocotools(truth, detections, **settings):
+def pycocotools(truth, detections, kind="bbox", **settings):
     with contextlib.redirect_stdout(io.StringIO()):
         labels = COCO()
         labels.dataset = copy.deepcopy(truth)
         labels.createIndex()
         run = COCOeval(
-            labels, labels.loadRes(copy.deepcopy(detections)) if detections else COCO(), "bbox"
+            labels, labels.loadRes(copy.deepcopy(detections)) if detections else COCO(), kind
         )
         vars(run.params).update(settings)
         run.evaluate()

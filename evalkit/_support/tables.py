@@ -89,6 +89,10 @@ def as_markdown(value: object) -> str:
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
+def looks_like_formula(text: str) -> bool:
+    return _FORMULA.match(text) is not None
+
+
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     import csv
 

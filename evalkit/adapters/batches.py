@@ -1,17 +1,21 @@
 """The lists of dicts that torchvision and torchmetrics pass around, as checked columns."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from evalkit.adapters.array_shapes import shape_columns
 from evalkit.adapters.class_names import MOST_CLASSES
 from evalkit.adapters.memory import as_array
-from evalkit.errors import InputError
+from evalkit.errors import InputError, RowError
 from evalkit.geometry.layouts import to_xywh
-from evalkit.schema.boxes import LARGEST_COORDINATE, Boxes
+from evalkit.schema.boxes import BOXLESS, LARGEST_COORDINATE, Boxes
+from evalkit.schema.columns import marked
 from evalkit.schema.naming import Id, canonical_id, folded
+from evalkit.schema.shapes import enclosing
 
 Batch: TypeAlias = Sequence[Mapping[str, Any]]
 
@@ -42,13 +46,18 @@ def require_spelling(keys: tuple[Any, ...]) -> None:
             raise InputError(f"targets: the key {key!r} is not read; call it {meant!r}")
 
 
-def boxes_of(batch: Batch, layout: str, *, scored: bool) -> Boxes:
+def boxes_of(batch: Batch, layout: str, shape: str | None, *, scored: bool) -> Boxes:
     """Copy a batch into boxes whose `label` holds the caller's own numbers."""
     side = "predictions" if scored else "targets"
     try:
         for keys in set() if scored else set(map(tuple, batch)):
             require_spelling(keys)
-        arrays = [as_array(item["boxes"]) for item in batch]
+        extras = shape_columns(batch, shape)
+        if extras and (shape == "oriented" or not all("boxes" in item for item in batch)):
+            extras |= marked(BOXLESS, [True] * len(next(iter(extras.values()))))
+            arrays = [np.zeros((as_array(item["labels"]).size, 4)) for item in batch]
+        else:
+            arrays = [as_array(item["boxes"]) for item in batch]
         if shapes := [array.shape for array in arrays if array.size and array.shape[1:] != (4,)]:
             raise ValueError(f"boxes has the shape {shapes[0]}, not (N, 4)")
         counts = [array.size // 4 for array in arrays]
@@ -76,7 +85,14 @@ def boxes_of(batch: Batch, layout: str, *, scored: bool) -> Boxes:
     ):
         raise InputError(f"{side}: a box or score is NaN or infinite; the model may have diverged")
     image = np.repeat(np.arange(len(batch), dtype=np.int32), counts)
-    return Boxes.of(image, label, xywh, **columns)
+    boxes = Boxes.of(image, label, xywh, extras=extras, **columns)
+    if BOXLESS not in extras:
+        return boxes
+    try:
+        xywh, area = enclosing(boxes)
+    except RowError as error:
+        raise InputError(f"{side}: {error}") from None
+    return replace(boxes, xywh=xywh, area=np.where(np.isnan(boxes.area), area, boxes.area))
 
 
 def _column(batch: Batch, key: str, counts: list[int], absent: float | None) -> Any:

@@ -1,20 +1,23 @@
 """A CSV with a row per box, in TensorFlow's and Roboflow's columns."""
 
+import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from evalkit._support.tables import csv_text
-from evalkit.adapters.collector import Collector, attributes
+from evalkit.adapters.collector import Collector
+from evalkit.adapters.details import is_simple, objects_by_image
 from evalkit.adapters.format import Format
-from evalkit.adapters.output import Output, rows_by_image, size_of
+from evalkit.adapters.output import Output, size_of
 from evalkit.adapters.parsing.sheet_files import CORNERS, has_columns, read_sheets
 from evalkit.adapters.parsing.sheets import Sheet
 from evalkit.adapters.parsing.values import flag
 from evalkit.adapters.source import Source
 from evalkit.geometry.layouts import from_xywh
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import attributes
 from evalkit.schema.naming import stem_of
 from evalkit.schema.notices import Notice
 
@@ -81,13 +84,24 @@ def write_box_csv(dataset: Dataset, output: Output) -> None:
     boxes, names = dataset.boxes, output.file_names(dataset.images)
     used = {"score": boxes.scored, "iscrowd": boxes.crowd.any(), "difficult": boxes.difficult.any()}
     extras = [name for name in used if used[name]]
-    table: list[list[object]] = [["filename", "width", "height", "class", *CORNERS, *extras]]
-    for image, rows in enumerate(rows_by_image(dataset)):
-        for row in rows:
+    images = objects_by_image(dataset)
+    own = list(
+        dict.fromkeys(name for each in images for _, more in each for name in more.attributes)
+    )
+    table: list[list[object]] = [["filename", "width", "height", "class", *CORNERS, *extras, *own]]
+    for image, objects in enumerate(images):
+        size = [side or None for side in size_of(dataset.images, image)]
+        for row, details in objects:
             given = {"score": row.score, "iscrowd": int(row.crowd), "difficult": int(row.difficult)}
-            size = size_of(dataset.images, image)
-            table.append([names[image], *size, row.name, *row.box, *map(given.get, extras)])
-    output.write(csv_text(table))
+            others = *map(given.get, extras), *map(details.attributes.get, own)
+            table.append([names[image], *size, row.name, *row.box, *others])
+    output.note_unsized(dataset.images)
+    output.write_csv(table)
+
+
+def _is_free_column(name: str, value: Any) -> bool:
+    title = re.sub(r"[\W_]", "", name.lower())
+    return is_simple(name, value) and not any(title in each.split() for each in COLUMNS.values())
 
 
 FORMATS = [
@@ -98,6 +112,7 @@ FORMATS = [
         partial(has_columns, COLUMNS),
         read_box_csv,
         write_box_csv,
-        holds=("scores", "crowd", "difficult", "spaces", "overhang"),
+        holds=("scores", "crowd", "difficult", "spaces", "overhang", "sizes"),
+        keeps=_is_free_column,
     )
 ]

@@ -1,35 +1,37 @@
 """Gathering boxes one at a time into the columnar schema."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
-from math import cos, nan, radians, sin
+from math import nan
 from typing import Any, Literal
 
 import numpy as np
 
+from evalkit._support.arrays import Floats
 from evalkit.adapters.folders import folders_near
 from evalkit.adapters.source import LabelFile, Source
+from evalkit.errors import InputError
 from evalkit.geometry.layouts import to_xywh
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import Column
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import NEVER_LABELLED, REGIONS, holds_something
+from evalkit.schema.fields import POINT_NAMES, holds_something
 from evalkit.schema.images import Images
 from evalkit.schema.naming import canonical_id, id_order, stem_of
 from evalkit.schema.notices import MOST_EXAMPLES, Notice
-from evalkit.storage.pictures import Home
+from evalkit.schema.poses import COCO_POINTS
+from evalkit.schema.shapes import MOST_KEYPOINTS
+from evalkit.storage.pictures import Folder, Home
 
 NUMBERS_PER_BOX = 10
 
-SHAPES_AS_BOXES = Notice(
-    "shapes-as-boxes", "Polygons, masks, poses and rotated boxes, read as their box", loss=True
-)
+CURVES = Notice("curves-as-polygons", "Circles and ellipses, written as polygons", loss=True)
 SHAPES_LEFT_OUT = Notice("shapes-left-out", "Points, lines and tags, which have no box", loss=True)
 OTHER_FILES = Notice("other-files", "Files that hold no labels of this format, passed over")
-MASKS = Notice("masks", "Masks and polygons, of which only the box is kept", loss=True)
 PARTS = Notice("parts", "Objects whose parts are not kept", loss=True)
 
 
@@ -49,10 +51,11 @@ class Collector:
         self._left_out: set[Notice] = set()
         self._box_fields: dict[int, dict[str, Any]] = {}
         self._image_fields: dict[int, dict[str, Any]] = {}
-        self.never_labelled: set[int] = set()  # images that the source lists but says nothing of
-        self.regions: dict[
-            int, list[list[float]]
-        ] = {}  # by image, as xywh; nothing in them is labelled
+        self._shapes: dict[str, dict[int, Any]] = {}
+        self._poses: dict[int, Mapping[str, Sequence[float]]] = {}
+        self._point_names: dict[str, list[str]] = {}
+        # Further columns of the images, each by row.
+        self.marks: dict[str, dict[int, Any]] = defaultdict(dict)
         self._folders_near = cache(partial(folders_near, source.store, siblings=source.is_folder))
 
     def image(
@@ -104,7 +107,9 @@ class Collector:
         difficult: bool = False,
         line: int = 0,
         fields: dict[str, Any] | None = None,
+        shapes: Mapping[str, Any] | None = None,
     ) -> None:
+        """`shapes` are as `schema.shapes` has them, but keypoints may be triples by name."""
         if not (name := name.strip()):
             raise ValueError("a box has no class name")
         if len(box) != 4:
@@ -112,22 +117,29 @@ class Collector:
         label = self._classes.setdefault(name, len(self._classes))
         if fields:
             self._box_fields[len(self._numbers) // NUMBERS_PER_BOX] = fields
+        for kind, shape in shapes.items() if shapes else ():
+            column = self._shapes.setdefault(kind, {})
+            is_named = kind == "keypoints" and isinstance(shape, Mapping)
+            (self._poses if is_named else column)[len(self._numbers) // NUMBERS_PER_BOX] = shape
         self._numbers += image, label, *box, nan if score is None else score, crowd, difficult, line
+
+    def declare_points(self, name: str, points: Sequence[str]) -> None:
+        self._point_names.setdefault(name.strip(), list(dict.fromkeys(points)))
+
+    def look_in(self, image: int, folder: Folder) -> None:
+        """One more place for an image's picture, after the usual ones."""
+        name, stem, home, size = self._images[image]
+        self._images[image] = name, stem, home._replace(folders=(*home.folders, folder)), size
 
     def describe(self, image: int, fields: dict[str, Any] | None) -> None:
         """Keep what else a file says of an image."""
         if fields and holds_something(fields):
-            self._image_fields[image] = fields
+            self._image_fields.setdefault(image, {}).update(fields)
 
     def leave_out(self, kind: Notice, image: int, times: int = 1) -> None:
         """Count something that no score depends on, and that only a conversion loses."""
         self._left_out.add(kind)
         self.count(kind, image, times)
-
-    def extent(self, image: int, points: Sequence[Sequence[float]]) -> tuple[float, ...]:
-        """The corners of the box around a shape, which is counted as one."""
-        self.count(SHAPES_AS_BOXES, image)
-        return corners_around(points)
 
     def count(self, kind: Notice, about: int | str, times: int = 1) -> None:
         """Count a finding about an image's row or a file."""
@@ -146,6 +158,10 @@ class Collector:
         image, label, *_, score, crowd, difficult, line = np.ascontiguousarray(table.T)
         with np.errstate(all="ignore"):  # absurd values are refused later, with their place
             xywh = to_xywh(table[:, 2:6], layout)
+        self._put_points_in_order(label)
+        extras = _sparse("fields", self._box_fields, len(table))
+        for shape, by_row in self._shapes.items():
+            extras |= _sparse(shape, by_row, len(table))
         boxes = Boxes.of(
             image,
             label,
@@ -154,7 +170,7 @@ class Collector:
             crowd=crowd,
             difficult=difficult,
             line=line,
-            extras=_sparse("fields", self._box_fields, len(table)),
+            extras=extras,
         )
         # Alphabetical, so that ids do not depend on which box happens to come first.
         order = (
@@ -165,8 +181,8 @@ class Collector:
         boxes = boxes.moved(labels=np.argsort([self._classes[name] for name in order]))
         names, stems, homes, sizes = list(zip(*self._images, strict=True)) or [()] * 4
         extras = _sparse("fields", self._image_fields, len(names))
-        extras |= _sparse(REGIONS, self.regions, len(names))
-        extras |= _sparse(NEVER_LABELLED, dict.fromkeys(self.never_labelled, True), len(names))
+        for mark, by_row in self.marks.items():
+            extras |= _sparse(mark, by_row, len(names))
         images = Images.of(
             names, sizes, stems=stems, splits=self.splits, homes=homes, extras=extras
         )
@@ -175,30 +191,33 @@ class Collector:
             listed = left_out if kind in self._left_out else notices
             listed += kind.counted(count, self._examples[kind])
         self.source.facts |= {"layout": layout, "left_out": tuple(left_out)}
-        return Dataset(images, Classes.listed(order, ordered=False), boxes, unit, tuple(notices))
+        points = {
+            row: {POINT_NAMES: self._point_names[name]}
+            for row, name in enumerate(order)
+            if name in self._point_names
+        }
+        classes = replace(
+            Classes.listed(order, ordered=False), extras=_sparse("fields", points, len(order))
+        )
+        return Dataset(images, classes, boxes, unit, tuple(notices))
+
+    def _put_points_in_order(self, label: Floats) -> None:
+        """As declared; else as COCO has them; else as the fullest pose of the class does."""
+        names, seen = list(self._classes), dict[str, dict[str, None]]()
+        for row, pose in sorted(self._poses.items(), key=lambda item: -len(item[1])):
+            seen.setdefault(names[int(label[row])], {}).update(dict.fromkeys(pose))
+        for name, points in seen.items():
+            is_coco = len(points) > 5 and points.keys() <= {*COCO_POINTS}
+            known = self._point_names.get(name, COCO_POINTS if is_coco else [])
+            self._point_names[name] = list(dict.fromkeys([*known, *points]))
+            if len(self._point_names[name]) > MOST_KEYPOINTS:
+                raise InputError(
+                    f"{self.source.path}: {name} has over {MOST_KEYPOINTS:,} keypoints"
+                )
+        for row, pose in self._poses.items():
+            order = self._point_names[names[int(label[row])]]
+            self._shapes["keypoints"][row] = [n for p in order for n in pose.get(p, (0, 0, 0))]
 
 
 def _sparse(name: str, by_row: Mapping[int, Any], rows: int) -> dict[str, Column]:
     return {name: Column.of(list(map(by_row.get, range(rows))))} if by_row else {}
-
-
-def attributes(values: Mapping[str, Any]) -> dict[str, Any] | None:
-    """A box's or an image's fields, from the values that its format leaves to the user."""
-    stated = {name: value for name, value in values.items() if value is not None and value != ""}
-    return {"attributes": stated} if stated else None
-
-
-def corners_around(points: Sequence[Sequence[float]]) -> tuple[float, ...]:
-    if not points or any(len(point) != 2 for point in points):
-        raise ValueError("a shape needs points, each with an x and a y")
-    xs, ys = zip(*points, strict=True)
-    return min(xs), min(ys), max(xs), max(ys)
-
-
-def rotated(
-    corners: Sequence[float], degrees: float, pivot: tuple[float, float]
-) -> list[tuple[float, float]]:
-    """A box's four corners after a clockwise turn on the screen."""
-    c, s, (px, py) = cos(radians(degrees)), sin(radians(degrees)), pivot
-    offsets = [(x - px, y - py) for x in corners[0::2] for y in corners[1::2]]
-    return [(px + x * c - y * s, py + x * s + y * c) for x, y in offsets]

@@ -4,13 +4,15 @@ from typing import Any
 
 import msgspec
 
-from evalkit.adapters.collector import Collector, attributes
+from evalkit.adapters.collector import Collector
+from evalkit.adapters.details import Details, objects_by_image
 from evalkit.adapters.format import Format
-from evalkit.adapters.output import Output, rows_by_image
+from evalkit.adapters.output import Output, Row
 from evalkit.adapters.parsing.json_files import Extensible, json_bytes, read_json
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import attributes
 
 
 class Coordinates(msgspec.Struct):
@@ -61,14 +63,19 @@ def read_createml(source: Source) -> Dataset:
     return collector.dataset("cxcywh")
 
 
+def _annotation(row: Row, details: Details) -> Any:
+    plain = Annotation(row.name, Coordinates(*row.box), row.score)
+    return {**details.attributes, **msgspec.to_builtins(plain)} if details.attributes else plain
+
+
 def write_createml(dataset: Dataset, output: Output) -> None:
     pages = [
         {
             "image": name,
-            "annotations": [Annotation(r.name, Coordinates(*r.box), r.score) for r in rows],
+            "annotations": [_annotation(*each) for each in rows],
         }
         for name, rows in zip(
-            output.file_names(dataset.images), rows_by_image(dataset, "cxcywh"), strict=True
+            output.file_names(dataset.images), objects_by_image(dataset, "cxcywh"), strict=True
         )
     ]
     output.write(json_bytes(pages))
@@ -83,5 +90,6 @@ FORMATS = [
         read_createml,
         write_createml,
         holds=("scores", "empty images", "spaces", "overhang"),
+        keeps=lambda name, _value: name not in Annotation.__struct_encode_fields__,
     )
 ]

@@ -8,7 +8,7 @@ from evalkit.storage.pictures import Folder
 from evalkit.storage.store import Store
 
 SPLIT_KINDS = ("train", "val", "test")
-LABEL_FOLDERS = ("labels", "annotations", "label_2", "xmls")
+LABEL_FOLDERS = ("labels", "annotations", "label_2", "labeltxt", "xmls")
 PICTURE_FOLDERS = ("images", "JPEGImages", "image_2", "data")
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from evalkit.adapters.output import Output
 from evalkit.adapters.sample import Sample
@@ -21,10 +21,29 @@ Feature: TypeAlias = Literal[
     "unused classes",
     "spaces",  # in class names
     "overhang",  # labels that reach outside their image
-    "masks",
+    "sizes",  # of the images
+    "masks",  # as one polygon each, unless it holds the next two
+    "parts",
+    "run lengths",
+    "oriented",  # rectangles
+    "quadrilaterals",
     "keypoints",
+    "tracks",  # their ids, though no other attribute
+    "regions",  # in which nothing is labelled
+    "embedded pictures",
+    "unlabelled images",  # as opposed to those without objects
     "fields",  # whatever else the source says of its boxes, images, classes or itself
 ]
+# What the tools that read a format need of it.
+Need: TypeAlias = Literal[
+    "a split for each image",
+    "whole pixels",
+    "upright pictures",
+    "detections inside",  # their image
+    "pictures",
+    "no scores beside pictures",
+]
+
 # The files of a folder that lie where a format keeps its labels, each with the splits that it is
 # of: "" for the images that are in none, and no split at all for a file that may be anything.
 Shelved: TypeAlias = dict[str, set[str]]
@@ -69,6 +88,13 @@ class Format:
     holds: tuple[Feature, ...] = ()
     unit: Literal["pixels", "fractions"] = "pixels"
     writes: Literal["file", "folder", "either"] = "file"
+    for_detections: tuple[Feature, ...] | None = None  # what it holds of those, if that differs
+    needs: tuple[Need, ...] = ()
+    # The shapes that it writes unless the user asks for one; None for all that it holds.
+    usual_shapes: tuple[str, ...] | None = None
+    # Short of all "fields": whether it holds this attribute of a box, or of an image.
+    keeps: Callable[[str, Any], bool] | None = None
+    keeps_of_images: Callable[[str, Any], bool] | None = None
     # For overwriting: where its labels lie, and the files that it knows by their name alone.
     shelved: Callable[[Source], Shelved] = BY_SPLIT_FOLDER
     companion_paths: tuple[str, ...] = ()

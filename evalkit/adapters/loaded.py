@@ -1,9 +1,11 @@
 """A dataset together with what is true of its reading, and not of its data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+from evalkit.errors import InputError, RowError
 from evalkit.geometry.layouts import from_xywh
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.naming import Id
@@ -29,6 +31,7 @@ class Reading:
     model_names: tuple[str, ...] = ()  # all that a model could have said
     changes: tuple[object, ...] = ()  # the renamings that have been made
     unlisted: frozenset[str] = frozenset()  # classes in the table that only a model names
+    codes: Mapping[str, str] = field(default_factory=dict)  # class names, by Open Images' codes
     settled: bool = False  # it has been paired, so no option reads it anew
 
 
@@ -49,6 +52,15 @@ class Loaded(Dataset):
 
     def noting(self, **facts: Any) -> Self:
         return replace(self, reading=replace(self.reading, **facts))
+
+    @contextmanager
+    def placing_faults(self) -> Iterator[None]:
+        """For work on its shapes."""
+        try:
+            yield
+        except RowError as error:
+            fix = "" if ";" in str(error) else "; correct or remove it"
+            raise InputError(f"{self.place(error.row)}: {error}{fix}") from None
 
     def place(self, box: int) -> str:
         """Where a box stands in its file, for a message."""

@@ -7,16 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from evalkit._support.tables import csv_text
 from evalkit.adapters.class_names import read_class_codes
-from evalkit.adapters.collector import Collector, attributes
+from evalkit.adapters.collector import Collector
+from evalkit.adapters.details import objects_by_image
 from evalkit.adapters.format import Format
-from evalkit.adapters.output import Output, rows_by_image
+from evalkit.adapters.output import Output
 from evalkit.adapters.parsing.sheet_files import CORNERS, has_columns, read_sheets
 from evalkit.adapters.parsing.sheets import Sheet
 from evalkit.adapters.parsing.values import flag
 from evalkit.adapters.source import Source
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import attributes
 from evalkit.schema.naming import stem_of
 from evalkit.storage.files import SETTINGS_FILE_LIMIT
 
@@ -32,7 +33,8 @@ HEADER = (
 
 def read_open_images(source: Source) -> Dataset:
     collector = Collector(source)
-    read_sheets(source, COLUMNS, partial(_add, collector, _class_descriptions(source)))
+    source.facts["codes"] = codes = {**source.inputs.class_codes, **_class_descriptions(source)}
+    read_sheets(source, COLUMNS, partial(_add, collector, codes))
     dataset = collector.dataset(unit="fractions")
     if (dataset.boxes.score == 1).all() and not source.as_detections:  # as every label has
         unscored = replace(dataset.boxes, score=np.full(len(dataset.boxes), np.nan))
@@ -51,6 +53,7 @@ def _add(
     crowd = flag(cells.get("isgroupof"), "IsGroupOf")
     marks = {mark: True for mark in MARKS if cells.get(mark) == "1"}
     others = {title: cell for title, cell in sheet.other_cells.items() if cell not in ("", "-1")}
+    others.pop("Confidence", None)  # beside a Score
     name = names.get(cells["class"], cells["class"])
     fields = attributes(marks | others) if marks or others else None
     collector.box(image, name, corners, score, crowd=crowd, line=line, fields=fields)
@@ -69,16 +72,18 @@ def _class_descriptions(source: Source) -> Mapping[str, str]:
 
 
 def write_open_images(dataset: Dataset, output: Output) -> None:
-    table: list[list[object]] = [[*HEADER.split()]]
-    names = output.file_names(dataset.images)
-    for name, rows in zip(names, rows_by_image(dataset), strict=True):
+    scored = dataset.boxes.scored
+    table: list[list[object]] = [[*HEADER.split(), *["Score"] * scored]]
+    names = output.file_names(dataset.images, by_stem=True)
+    for name, objects in zip(names, objects_by_image(dataset), strict=True):
         # An id has no extension, unless what is left would seem to have one.
         image = stem_of(name) if stem_of(stem_of(name)) == stem_of(name) else name
-        for _, label, (left, top, right, bottom), score, crowd, _ in rows:
+        for (_, label, (left, top, right, bottom), score, crowd, _), details in objects:
             confidence = 1 if score is None else score
-            flags = [-1, -1, int(crowd), -1, -1]
+            marks = [int(details.attributes.get(mark, -1)) for mark in MARKS]
+            flags = [*marks[:2], int(crowd), *marks[2:], *[score] * scored]
             table.append([image, "", label, confidence, left, right, top, bottom, *flags])
-    output.write(csv_text(table))
+    output.write_csv(table)
 
 
 FORMATS = [
@@ -91,5 +96,6 @@ FORMATS = [
         write_open_images,
         holds=("scores", "crowd", "spaces", "overhang"),
         unit="fractions",
+        keeps=lambda name, value: name in MARKS and isinstance(value, bool),
     )
 ]

@@ -3,15 +3,17 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import isnan
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalkit._support.arrays import Mask, stable_order, totals_before
 from evalkit._support.progress import track
+from evalkit._support.tables import csv_text, looks_like_formula
 from evalkit.adapters.folders import is_layout_folder
 from evalkit.adapters.source import Source
 from evalkit.errors import InputError
@@ -25,6 +27,19 @@ from evalkit.storage.sizes import PIXEL_DECIMALS
 FRACTION_DECIMALS = 12
 LONGEST_NAME = 200  # bytes; file systems allow 255
 RENAMED = Notice("images-renamed", "Images renamed, since their names collide or are not safe")
+
+
+UNLIKE_PICTURES = Notice(
+    "images-renamed", "Images whose names collide, given names that their pictures lack", loss=True
+)
+GUARDED = Notice(
+    "formula-guarded",
+    "Names given a leading apostrophe, lest a spreadsheet run them, which other tools keep",
+    loss=True,
+)
+NO_SIZE = Notice(
+    "no-size", "Images written without a size", "Give the folder of pictures with --images"
+)
 
 
 class Row(NamedTuple):
@@ -48,6 +63,9 @@ class Output:
     voc_origin: int = 0
     source_format: str = ""
     earlier: Source | None = None  # the destination, if it is a folder that holds something
+    shape: str | None = None  # the one that the user asked for
+    url_prefix: str = ""
+    beside: dict[str, str] = field(default_factory=dict)  # a file's companions, by their ending
     written: list[str] = field(default_factory=list)
     pictures: dict[str, int] = field(default_factory=dict)  # image rows by their place
     notices: list[Notice] = field(default_factory=list)
@@ -65,6 +83,12 @@ class Output:
                     data = data[file.write(data) :]
         self.written.append(name)
 
+    def write_csv(self, rows: list[list[object]]) -> None:
+        texts = dict.fromkeys(cell for row in rows for cell in row if isinstance(cell, str))
+        guarded = [text for text in texts if looks_like_formula(text)]
+        self.notices += GUARDED.counted(len(guarded), guarded)
+        self.write(csv_text(rows))
+
     def place_for(self, name: str) -> str:
         if not self.is_folder:
             return self.path
@@ -79,7 +103,9 @@ class Output:
         os.makedirs(os.path.join(self.path, name), exist_ok=True)
         self._folders.add(name)
 
-    def file_stems(self, images: Images, rows: list[int], *, flat: bool = False) -> list[str]:
+    def file_stems(
+        self, images: Images, rows: list[int], *, flat: bool = False, kind: Notice = RENAMED
+    ) -> list[str]:
         """A safe, distinct stem for each image. Folders stay, or if `flat` only where needed."""
         paths = [_safe_path(images.stems[row]) for row in rows]
         stems = list(map(base_of, paths)) if flat else paths
@@ -88,15 +114,33 @@ class Output:
             stems = _told_apart(stems, paths, [splits[row] for row in rows])
         self.stems.update(zip(rows, stems, strict=True))
         changed = [row for row in rows if base_of(self.stems[row]) != base_of(images.stems[row])]
-        self.notices += RENAMED.counted(len(changed), images.examples(changed))
+        self.notices += kind.counted(len(changed), images.examples(changed))
         return stems
 
-    def file_names(self, images: Images) -> list[str]:
-        """Distinct names, for a format that holds them in one file and has no ids."""
-        rows = list(range(len(images)))
-        distinct = len(set(images.stems)) == len(rows)
-        stems = images.stems if distinct else self.file_stems(images, rows)
-        return [stem + extension(images, row) for row, stem in enumerate(stems)]
+    def file_names(self, images: Images, *, by_stem: bool = False) -> list[str]:
+        """Distinct names for a format that holds them in one file, and so cannot rename pictures.
+
+        Names that repeat get their split's folder. `by_stem` is for a format without extensions.
+        """
+        suffixes = [extension(images, row) for row in range(len(images))]
+        stems: Sequence[str] = images.stems
+
+        def keys() -> list[str]:
+            return list(stems if by_stem else map(str.__add__, stems, suffixes))
+
+        if len(set(keys())) < len(stems):
+            seen, splits = Counter(keys()), images.splits_of_each()
+            stems = [
+                "/".join([*splits[row][:1], stems[row]]) if seen[key] > 1 else stems[row]
+                for row, key in enumerate(keys())
+            ]
+        if len(set(keys())) < len(stems):
+            stems = self.file_stems(images, list(range(len(images))), kind=UNLIKE_PICTURES)
+        return list(map(str.__add__, stems, suffixes))
+
+    def note_unsized(self, images: Images) -> None:
+        unsized = np.flatnonzero(~images.sized)
+        self.notices += NO_SIZE.counted(len(unsized), images.examples(unsized))
 
     def by_split(self, images: Images) -> Iterator[tuple[int, str, str]]:
         """Row, split folder (with its slash, or empty) and stem of each image."""
@@ -117,14 +161,19 @@ def size_of(images: Images, row: int) -> tuple[int, int]:
 
 
 def tidy_numbers(values: Any, unit: str = "pixels", exact: Mask | None = None) -> list[Any]:
+    numbers: list[Any] = tidy_array(values, unit, exact).tolist()
+    return numbers
+
+
+def tidy_array(values: Any, unit: str = "pixels", exact: Mask | None = None) -> NDArray[Any]:
     """Rounded past any meaning unless they are `exact`, with whole numbers as ints."""
     rounded = np.round(values, PIXEL_DECIMALS if unit == "pixels" else FRACTION_DECIMALS)
     if exact is not None:
         rounded = np.where(exact, values, rounded)
-    whole, mixed = rounded == np.trunc(rounded), rounded.astype(object)
+    whole = rounded == np.trunc(rounded)
+    mixed: NDArray[Any] = rounded.astype(object)
     mixed[whole] = rounded[whole].astype(np.int64)
-    numbers: list[Any] = mixed.tolist()
-    return numbers
+    return mixed
 
 
 def rows_by_image(dataset: Dataset, layout: str = "xyxy") -> list[list[Row]]:

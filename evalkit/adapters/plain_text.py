@@ -8,6 +8,7 @@ import re
 from functools import partial
 
 from evalkit.adapters.collector import Collector
+from evalkit.adapters.details import Details
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Row
 from evalkit.adapters.parsing.row_files import ROW_SHELVES, read_rows, write_rows
@@ -32,7 +33,7 @@ def _add(collector: Collector, image: int, words: list[str], line: int) -> None:
     collector.box(image, name, values[-4:], score, difficult=difficult, line=line)
 
 
-def _words(row: Row) -> list[object]:
+def _words(row: Row, _details: Details) -> list[object]:
     score = [] if row.score is None else [row.score]
     return [row.name, *score, *row.box, *(["difficult"] if row.difficult else [])]
 

@@ -50,7 +50,7 @@ def inputs_of(group: Any, options: Mapping[str, Any]) -> Inputs:
     inputs.class_list = None if inputs.names is None else class_list(inputs.names, inputs.encoding)
     only = inputs.only_images
     inputs.image_list = None if only is None else image_list(only, inputs.encoding)
-    inputs.picture_folder = None
+    inputs.picture_folder, inputs.class_codes = None, {}
     if inputs.images is not None:
         place = pictures_folder(inputs.images)
         inputs.picture_folder = Folder(place.store, place.path, deep=True)

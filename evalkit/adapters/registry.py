@@ -20,8 +20,8 @@ from evalkit.storage.store import suffix_of
 
 ENTRY_POINT_GROUP = "evalkit.formats"
 BUILT_IN = (
-    "coco.reader voc.reader yolo.reader cvat labelme label_studio box_csv open_images kitti "
-    "createml plain_text"
+    "coco.reader voc.reader yolo.reader cvat.reader labelme.reader label_studio.reader box_csv "
+    "open_images kitti createml plain_text dota"
 )
 USUAL = {"json": "coco", "xml": "voc", "txt": "yolo", "yaml": "yolo", "csv": "csv"}
 SAMPLES_PER_SUFFIX = 12
@@ -136,6 +136,8 @@ def recognise(source: Source, option: str) -> Format:
             blank = False
             found = {format.name: name for format in asked if claims(format, sample)} | found
 
+    if "dota" in found and suffix_of(found.get("yolo", "")) in ("yaml", "yml"):
+        del found["yolo"]  # Roboflow adds a data.yaml to its DOTA export
     # A plugin is the more specific claim: it may well be a dialect of a built-in format.
     chosen = [name for name in found if not is_built_in(_formats[name])] or list(found)
     if len(chosen) == 1:

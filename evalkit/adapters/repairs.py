@@ -11,8 +11,9 @@ from evalkit.errors import InputError
 from evalkit.geometry.layouts import areas, from_xywh, to_xywh
 from evalkit.options.inputs import Inputs
 from evalkit.schema.boxes import LARGEST_COORDINATE, Boxes
+from evalkit.schema.moving import with_shapes_scaled
 from evalkit.schema.notices import Notice
-from evalkit.storage.sizes import MissingSizes, turned, with_sizes
+from evalkit.storage.sizes import PIXEL_DECIMALS, MissingSizes, turned, with_sizes
 
 DEFAULT_SCORE = Notice(
     "default-score",
@@ -55,10 +56,10 @@ def repaired(
         (name for name in ("xyxy", "xywh", "cxcywh") if name in assume), found.reading.layout
     )
     xywh = to_xywh(numbers, layout)
-    if "fractions" in assume and found.unit == "pixels":
-        xywh *= np.tile(size.take(boxes.image, axis=0), 2)
-    if "resized" in assume and found.unit == "pixels":
-        xywh *= np.tile(np.nan_to_num(size[boxes.image] / stated_size[boxes.image], nan=1), 2)
+    if found.unit == "pixels" and not assume.isdisjoint(("fractions", "resized")):
+        factors = size if "fractions" in assume else np.nan_to_num(size / stated_size, nan=1)
+        xywh *= np.tile(factors.take(boxes.image, axis=0), 2)
+        boxes = with_shapes_scaled(boxes, factors, PIXEL_DECIMALS)
     return replace(boxes, xywh=xywh, score=score)
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from evalkit._support.arrays import Ints
 from evalkit.analysis.thresholds import Verdicts
-from evalkit.evaluation.matching import match, shards
+from evalkit.evaluation.matching import Standing, match, shards
 from evalkit.evaluation.result import Result
-from evalkit.evaluation.scoring import slack_for
 
 TOP_CONFUSIONS = 10
 
@@ -42,26 +41,28 @@ class Confusion:
 def confusion(result: Result, verdicts: Verdicts) -> Confusion:
     """The diagonal is the true positives. What is left is matched once more, across classes."""
     names, background = result.truth.classes.names, len(result.truth.classes)
-    objects = result.truth.boxes.where(verdicts.missed)
-    alarms = result.detections.boxes.where(verdicts.false_alarm)
-    rules = replace(
-        result.protocol, iou=(result.protocol.main_iou,), areas=(), caps=(), image_cap=None
+    truth, found = result.truth.boxes, result.detections.boxes
+    iou = (result.protocol.main_iou,)
+    rules = replace(result.protocol, iou=iou, areas=(), caps=(), image_cap=None)
+    one_class = np.zeros(background, int)
+    classless = replace(
+        result.measure, truth=truth.moved(labels=one_class), found=found.moved(labels=one_class)
     )
-
-    classless = [boxes.moved(labels=np.zeros(background, int)) for boxes in (objects, alarms)]
-    detected, unexplained = np.full(len(objects), background), np.ones(len(alarms), bool)
-    for shard in shards(objects, alarms, len(result.truth.images)):
-        pairs = match(classless[0], classless[1], shard, rules, slack_for(result.truth))
+    standing = Standing.of(classless, rules)
+    detected, unexplained = np.full(len(truth), background), verdicts.false_alarm.copy()
+    for objects, alarms in shards(truth, found, len(result.truth.images)):
+        rows = objects[verdicts.missed[objects]], alarms[verdicts.false_alarm[alarms]]
+        pairs = match(classless, standing, rows, rules)
         # Under VOC's rule a duplicate can lie on a missed object of its own class; it stays false.
-        pairs = pairs.take(
-            np.flatnonzero(objects.label[pairs.truth] != alarms.label[pairs.detection])
-        )
-        detected[pairs.truth], unexplained[pairs.detection] = alarms.label[pairs.detection], False
+        pairs = pairs.take(np.flatnonzero(truth.label[pairs.truth] != found.label[pairs.detection]))
+        detected[pairs.truth], unexplained[pairs.detection] = found.label[pairs.detection], False
 
     right = result.truth.boxes.label[verdicts.found].tolist()
     counts = Counter(zip(right, right, strict=True))
-    counts.update(zip(objects.label.tolist(), detected.tolist(), strict=True))
-    for label, count in enumerate(np.bincount(alarms.label[unexplained]).tolist()):
+    counts.update(
+        zip(truth.label[verdicts.missed].tolist(), detected[verdicts.missed].tolist(), strict=True)
+    )
+    for label, count in enumerate(np.bincount(found.label[unexplained]).tolist()):
         counts[background, label] += count
     named = (*names, None)
     cells = [Cell(named[row], named[column], n) for (row, column), n in sorted(counts.items()) if n]

@@ -13,25 +13,29 @@ from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import COCO, Protocol
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
+from evalkit.evaluation.shapes import NOMINAL_SIDE
 from evalkit.options.functions import CrosscheckOptions
 from evalkit.pairing.pair import Pair
+from evalkit.schema.moving import with_shapes_scaled
 from evalkit.schema.notices import Notice
 from evalkit.storage.sizes import PIXEL_DECIMALS
 
 TOLERANCE = 1e-12
-NOMINAL_SIDE = 1000
 TARGET = replace(COCO, iou=(0.5,), areas=(), caps=(100,))
 WALK = {
+    "shape": "upright boxes in place of oriented ones",
     "iou": "IoU 0.5 only",
     "inclusive_pixels": "box sides without the +1",
+    "exceeds": "an overlap need only reach the threshold",
     "difficult": "difficult objects count",
     "crowd": "crowds absorb the detections inside them",
     "empty": "labels without width or height count",
+    "empty_detections": "detections without width or height count",
     "unverified": "detections count where the labels make no claim",
     "next_best": "a detection may take its next best object",
     "iou_tie": "equal overlaps go to the last object",
     "image_cap": "no cap per image",
-    "caps": "at most 100 detections per image and class",
+    "caps": "at most {} detections per image and class",
     "interpolation": "101-point interpolation",
 }
 
@@ -93,8 +97,8 @@ def crosscheck(
     steps, ours = _walk(result, whole)
     checked = _sampled(whole, inputs.sample, inputs.seed)
     if checked is not whole:
-        ours = score(checked, TARGET)
-    theirs = pycocotools_ap50(checked)
+        ours = score(checked, ours.protocol)
+    theirs = pycocotools_ap50(ours)
 
     classes = tuple(
         ClassCheck(
@@ -127,7 +131,9 @@ def _in_nominal_pixels(pair: Pair) -> Pair:
 
     def scaled(side: Loaded) -> Loaded:
         xywh = (side.boxes.xywh * NOMINAL_SIDE).round(PIXEL_DECIMALS + 3)
-        return replace(side, boxes=replace(side.boxes, xywh=xywh), unit="pixels")
+        size = np.full((len(side.images), 2), float(NOMINAL_SIDE))
+        boxes = with_shapes_scaled(replace(side.boxes, xywh=xywh), size, PIXEL_DECIMALS + 3)
+        return replace(side, images=replace(side.images, size=size), boxes=boxes, unit="pixels")
 
     return Pair(scaled(pair.truth), scaled(pair.detections))
 
@@ -136,17 +142,20 @@ def _walk(start: Result, pair: Pair) -> tuple[tuple[Step, ...], Result]:
     protocol = start.protocol
     rules = replace(protocol, areas=(), caps=protocol.caps[-1:], classes=None, class_agnostic=False)
     steps, after = [Step(f"{protocol.name} protocol", start.map)], start
-    if not pair.truth.boxes.is_empty.any():
-        rules = replace(rules, empty=TARGET.empty)
+    shape = "box" if start.shape == "oriented" else start.shape
+    target = replace(TARGET, caps=(20,) if shape == "keypoints" else (100,), shape=shape)
+    if not pair.truth.boxes.is_empty.any() and protocol.empty == "ignored":
+        rules = replace(rules, empty=target.empty)
     if start.excused is None:
-        rules = replace(rules, unverified=TARGET.unverified)
-    changes = [rule for rule in WALK if getattr(rules, rule) != getattr(TARGET, rule)]
+        rules = replace(rules, unverified=target.unverified)
+    changes = [rule for rule in WALK if getattr(rules, rule) != getattr(target, rule)]
     for rule in changes or ["iou"]:
-        rules = rules.with_rules(**{rule: getattr(TARGET, rule)})
-        before, after = after, score(pair, rules)
+        rules = rules.with_rules(**{rule: getattr(target, rule)})
+        known = after.measure if after.shape == rules.shape else None
+        before, after = after, score(pair, rules, measure=known)
         moves = np.nan_to_num(after.class_ap - before.class_ap)
         step = Step(
-            WALK[rule],
+            WALK[rule].format(*target.caps),
             after.map,
             None if after.map is None or before.map is None else after.map - before.map,
         )

@@ -21,10 +21,11 @@ from evalkit._support.threads import in_threads
 from evalkit.analysis.examples import Example, example
 from evalkit.analysis.thresholds import Verdicts
 from evalkit.evaluation.curves import Steps
-from evalkit.evaluation.matching import as_measured, shards
+from evalkit.evaluation.matching import shards
+from evalkit.evaluation.measures import Side
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.tally import Ranking
-from evalkit.geometry.sweep import BestOverlaps, overlapping
+from evalkit.geometry.sweep import BestOverlaps
 
 KINDS = ("cls", "loc", "both", "dupe", "bkg", "miss")
 CLS, LOC, BOTH, DUPE, BKG = range(5)
@@ -60,10 +61,8 @@ def find_causes(result: Result) -> Causes:
         objects, errors = rows[0][outcomes.counted[rows[0]]], rows[1][false[rows[1]]]
         same, other = BestOverlaps(len(errors)), BestOverlaps(len(errors))
         object_label, error_label = truth.label[objects], found.label[errors]
-        sides = as_measured(truth, objects, protocol), as_measured(found, errors, protocol)
-        for pairs in overlapping(
-            sides[0], truth.image[objects], sides[1], found.image[errors], background
-        ):
+        sides = Side(objects, truth.image[objects]), Side(errors, found.image[errors])
+        for pairs in result.measure.overlaps(*sides, background, None, protocol):
             agrees = object_label[pairs.truth] == error_label[pairs.detection]
             same.offer(pairs.take(np.flatnonzero(agrees)))
             other.offer(pairs.take(np.flatnonzero(~agrees)))

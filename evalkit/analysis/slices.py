@@ -12,8 +12,7 @@ from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.reweighting import Reweighting
-from evalkit.evaluation.scoring import score
-from evalkit.geometry.layouts import areas
+from evalkit.evaluation.scoring import rescored
 from evalkit.schema.notices import Notice
 
 
@@ -46,10 +45,10 @@ class Slice:
 def size_slices(result: Result, verdicts: Verdicts) -> tuple[Slice, ...]:
     """By the protocol's area ranges, or else COCO's. None where the images' sizes are unknown."""
     if not result.protocol.areas:
-        result = score(result.pair, replace(result.protocol, areas=COCO.areas))
+        result = rescored(result, replace(result.protocol, areas=COCO.areas))
     if result.truth.unit != "pixels":
         return ()
-    sizes = result.truth.boxes.object_area, areas(result.detections.boxes.xywh)
+    sizes = result.measure.object_area, result.measure.detection_area()
     slices = []
     for area, scores in zip(result.protocol.areas, result.by_area[1:], strict=True):
         # Unlike AP's, these ranges leave out their upper end, so that the counts add up.

@@ -16,6 +16,7 @@ from evalkit.adapters.unlabelled import unlabelled_pictures
 from evalkit.checks.labels import box_problems, name_problems
 from evalkit.checks.pictures import inspect_pictures, missing_pictures
 from evalkit.checks.problems import NO_LABELS, NOT_FOUND, UNREADABLE, Problem
+from evalkit.checks.shapes import shape_problems
 from evalkit.checks.splits import split_problems
 from evalkit.evaluation.protocols import COCO
 from evalkit.options.inputs import ReadOptions
@@ -99,6 +100,7 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
         *(missing_pictures(images, pictures) if expects_pictures else ()),
         *NO_LABELS.at(picture.path for picture in unlabelled_pictures(dataset, pictures)),
         *box_problems(dataset),
+        *shape_problems(dataset),
         *name_problems(dataset),
         *split_problems(dataset, pictures, likenesses),
     ]

@@ -17,7 +17,7 @@ from evalkit.checks.problems import (
 )
 from evalkit.errors import InputError
 from evalkit.schema.images import Images
-from evalkit.storage.pictures import Picture, home_of, upright_size
+from evalkit.storage.pictures import Picture, can_be_decoded, home_of, upright_size
 
 PICTURES_PER_STEP = 200
 
@@ -32,7 +32,8 @@ def inspect_pictures(
         try:
             with pictures[row].decoded() as picture:
                 size = upright_size(picture)
-                likenesses[row] = likeness_of(picture)
+                if can_be_decoded(picture):
+                    likenesses[row] = likeness_of(picture)
                 return size
         except InputError as error:
             return str(error)

@@ -112,3 +112,29 @@ NOT_COMPARED = Problem(
     "Equal names in more than one split, whose pictures were not compared",
     "Give the folder of pictures with --images",
 )
+
+
+BROKEN_SHAPE = Problem(
+    "error", "broken-shapes", "Shapes that cannot be read", "Correct or remove each"
+)
+EMPTY_SHAPE = Problem(
+    "error", "degenerate-shapes", "Masks and polygons that enclose nothing", "Redraw or delete them"
+)
+POINT_COUNT = Problem(
+    "error",
+    "keypoint-count",
+    "Objects with another number of keypoints than their class has",
+    "Give each all the points, with 0 0 0 for an unlabelled one",
+)
+SELF_CROSSING = Problem(
+    "warning",
+    "self-crossing-polygons",
+    "Polygons that cross themselves",
+    "Tools fill them differently, so redraw any that cross by much",
+)
+SHAPE_OUTSIDE = Problem(
+    "warning",
+    "shapes-outside",
+    "Polygons and keypoints that reach outside their image",
+    "Clip them if your trainer needs it",
+)

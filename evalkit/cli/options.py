@@ -101,7 +101,8 @@ protocol_option = option(
     "protocol",
     Option(
         TEXT,
-        "voc (the default), voc07, voc12, coco, ultralytics or ultralytics-old.",
+        "voc (the default), voc07, voc12, coco, ultralytics, ultralytics-old, lvis, openimages "
+        "or dota.",
         metavar="NAME",
     ),
     heading="Scoring options",

@@ -42,7 +42,9 @@ def counted(count: int, noun: str) -> str:
 
 def rules_of(result: "Result") -> str:
     protocol = result.protocol
-    return f"{protocol.name} protocol, IoU {protocol.iou_label}, {protocol.interpolation}"
+    overlap = f"{'OKS' if result.shape == 'keypoints' else 'IoU'} {protocol.iou_label}"
+    parts = f"{protocol.name} protocol", overlap, protocol.interpolation, result.scored_on
+    return ", ".join(filter(None, parts))
 
 
 def at_confidence(at: "OperatingPoint") -> str:

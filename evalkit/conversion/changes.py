@@ -3,21 +3,33 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from evalkit.adapters.class_names import CLASSES_SKIPPED
+from evalkit.adapters.format import Format
 from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError, first_few
 from evalkit.geometry.layouts import from_xywh, to_xywh
+from evalkit.options.inputs import Inputs
 from evalkit.pairing.class_table import ClassJoin
 from evalkit.pairing.numbering import Numbering
+from evalkit.schema.boxes import BOXLESS
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import Column, values_in
+from evalkit.schema.moving import with_shapes_moved
 from evalkit.schema.naming import base_of, split_kind
 from evalkit.schema.notices import Notice
 from evalkit.storage.sizes import in_unit
 
+LOW = Notice("low-scores", "Detections under --min-score, left out")
+UNSCORED = Notice(
+    "scores-lost",
+    "Scores left out, as a trainer refuses rows that have them",
+    "Choose the detections with --min-score and pass --drop-scores, or leave --pictures out",
+    loss=True,
+)
 ROUNDED = Notice("rounded", "Boxes moved to whole pixels, as asked")
 
 
@@ -66,5 +78,37 @@ def with_validation_split(dataset: Loaded, fraction: float, seed: int) -> Loaded
 def in_whole_pixels(dataset: Loaded) -> Loaded:
     dataset = in_unit(dataset, "pixels", "--round")
     xywh = to_xywh(from_xywh(dataset.boxes.xywh, "xyxy").round(), "xyxy")
+    corner, sides = np.hsplit(dataset.boxes.xywh, 2)
+    vanishes = (xywh[:, 2:] == 0) & (sides > 0)  # such a box keeps the pixel that its centre is in
+    xywh[:, :2][vanishes], xywh[:, 2:][vanishes] = np.floor(corner + sides / 2)[vanishes], 1
     notices = dataset.notice(ROUNDED, (xywh != dataset.boxes.xywh).any(axis=1))
-    return replace(dataset, boxes=replace(dataset.boxes, xywh=xywh)).with_notices(notices)
+    boxes = with_shapes_moved(replace(dataset.boxes, xywh=xywh), lambda xy, _rows: xy.round())
+    return replace(dataset, boxes=boxes).with_notices(notices)
+
+
+def with_scores_settled(dataset: Loaded, format: Format, inputs: Inputs) -> Loaded:
+    if inputs.min_score is not None:
+        if not dataset.boxes.scored and len(dataset.boxes):
+            raise InputError(f"{dataset.origin}: has no scores; leave --min-score out")
+        is_low = dataset.boxes.score < inputs.min_score
+        dataset = replace(dataset, boxes=dataset.boxes.where(~is_low)).with_notices(
+            LOW.counted(int(is_low.sum()))
+        )
+    is_for_training = bool(inputs.pictures) and "no scores beside pictures" in format.needs
+    if not dataset.boxes.scored or not (inputs.drop_scores or is_for_training):
+        return dataset
+    boxes = replace(dataset.boxes.without(BOXLESS), score=np.full(len(dataset.boxes), np.nan))
+    if "fields" in boxes.extras:
+        boxes = replace(
+            boxes, extras={**boxes.extras, "fields": boxes.extras["fields"].mapped(_unscored)}
+        )
+    notices = UNSCORED.counted(0 if inputs.drop_scores else len(boxes))
+    return replace(dataset, boxes=boxes).with_notices(notices)
+
+
+def _unscored(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _unscored(value) if name == "attributes" and isinstance(value, dict) else value
+        for name, value in fields.items()
+        if name not in ("score", "confidence")
+    }

@@ -62,7 +62,7 @@ def convert(
         dataset = changes.in_class_order(
             dataset, order, skip_others=inputs.unknown_classes == "skip"
         )
-    if inputs.ids_from is not None and to == "coco":
+    if inputs.ids_from is not None and to == "coco" and not inputs.drop_scores:
         dataset = _as_results(dataset)
     dataset = with_unlabelled_settled(dataset, inputs)
     if inputs.val_fraction is not None:

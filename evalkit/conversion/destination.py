@@ -34,6 +34,13 @@ def require_free(path: str, format: Format, *, is_folder: bool, overwrite: bool)
         )
 
 
+def require_free_beside(path: str, output: Output, *, overwrite: bool) -> None:
+    for ending in output.beside:
+        place = os.path.splitext(path)[0] + ending
+        if os.path.lexists(place) and not (overwrite and os.path.isfile(place)):
+            raise InputError(f"{place}: already exists; choose another name, or pass --overwrite")
+
+
 def holds_labels(place: Source, path: str, format: Format) -> bool:
     if not os.path.isfile(path):
         return False

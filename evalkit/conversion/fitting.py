@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from evalkit._support.arrays import Floats
 from evalkit._support.tables import printable
+from evalkit.adapters.folders import SPLIT_KINDS
 from evalkit.adapters.format import Feature, Format
 from evalkit.adapters.loaded import Loaded
+from evalkit.conversion.clipping import UNNOTICED_OVERHANG, clipped
 from evalkit.conversion.extras import without_unheld_extras
+from evalkit.conversion.shapes import with_held_shapes
 from evalkit.errors import InputError
 from evalkit.geometry.layouts import areas, from_xywh, to_xywh
+from evalkit.schema.naming import canonical_id, id_order, split_kind
 from evalkit.schema.notices import Notice
 from evalkit.storage.sizes import in_unit
-
-# Less than this, in fractions of the image, is the rounding of a six-decimal YOLO file.
-UNNOTICED_OVERHANG = 2e-6
 
 UNNAMED = Notice("classes-unnamed", "Classes written as their numbers", "Name them with --names")
 SCORES = Notice("scores-lost", "Scores left out", loss=True)
@@ -33,14 +35,27 @@ UNUSED_CLASSES = Notice("unused-classes-lost", "Classes without boxes, left out"
 RESPELLED = Notice(
     "names-changed", "Names changed, for signs that the format cannot hold", loss=True
 )
-CLIPPED = Notice("clipped", "Boxes clipped to their image", loss=True)
-OUTSIDE = Notice(
-    "outside-image", "Boxes left out, as they lie wholly outside their image", loss=True
+ORDER = Notice(
+    "class-order-lost",
+    "Classes whose number is not kept, as the format has no list of them",
+    "Give --names when you convert it back",
+    loss=True,
 )
+DECIMALS = Notice(
+    "decimals",
+    "Boxes with decimals, which some of its readers cut off or refuse",
+    "To round them, pass --round",
+)
+IN_TRAIN = Notice("unsplit-in-train", "Images of no split, added to train")
 
 
-def fitted(dataset: Loaded, format: Format) -> Loaded:
-    dataset = without_unheld_extras(dataset.with_notices(dataset.reading.left_out), format.holds)
+def fitted(dataset: Loaded, format: Format, shape: str | None) -> Loaded:
+    if dataset.boxes.scored and format.for_detections:
+        format = replace(format, holds=format.for_detections)
+    if format.unit == "pixels":
+        dataset = _in_pixels(dataset, format)
+    dataset = with_held_shapes(dataset.with_notices(dataset.reading.left_out), format, shape)
+    dataset = without_unheld_extras(dataset, format)
     if "areas" not in format.holds and dataset.unit == "pixels":
         dataset = _without(dataset, "area", AREAS)
     dataset = in_unit(dataset, format.unit, f"writing {format.name}")
@@ -55,7 +70,44 @@ def fitted(dataset: Loaded, format: Format) -> Loaded:
     for feature, remove in _REMOVALS.items():
         if feature not in format.holds:
             dataset = remove(dataset)
+    # Clipping a detection changes its overlaps, and so its AP.
+    if "overhang" not in format.holds and (
+        not dataset.boxes.scored or "detections inside" in format.needs
+    ):
+        dataset = clipped(dataset, turned_too="quadrilaterals" in format.holds)
+    if "a split for each image" in format.needs:
+        dataset = _with_unsplit_in_train(dataset)
     return _with_writable_names(dataset, spaces="spaces" in format.holds)
+
+
+def _in_pixels(dataset: Loaded, format: Format) -> Loaded:
+    pixels = in_unit(dataset, "pixels", f"writing {format.name}")
+    if "whole pixels" not in format.needs:
+        return pixels
+    corners = from_xywh(pixels.boxes.xywh, "xyxy")
+    noise: float | Floats = 1e-6
+    if dataset.unit == "fractions":  # six decimals of a fraction miss the pixel that they stood for
+        noise = UNNOTICED_OVERHANG * np.tile(pixels.images.size[pixels.boxes.image], 2)
+    is_whole = (np.abs(corners - corners.round()) - noise).max(axis=1) <= 0
+    if dataset.unit == "fractions":
+        xywh = np.where(is_whole[:, None], to_xywh(corners.round(), "xyxy"), pixels.boxes.xywh)
+        pixels = replace(pixels, boxes=replace(pixels.boxes, xywh=xywh))
+    return pixels.with_notices(
+        DECIMALS.counted(0 if pixels.boxes.scored else int(np.count_nonzero(~is_whole)))
+    )
+
+
+def _with_unsplit_in_train(dataset: Loaded) -> Loaded:
+    """Trainers read only the splits that they know."""
+    images = dataset.images
+    known = [rows for name, rows in images.splits.items() if split_kind(name) in SPLIT_KINDS]
+    rows = np.setdiff1d(np.arange(len(images)), np.concatenate([*images.splits.values(), []]))
+    if not known or not len(rows):
+        return dataset
+    train = next((name for name in images.splits if split_kind(name) == "train"), "train")
+    splits = {**images.splits, train: np.union1d(images.splits.get(train, rows), rows)}
+    notices = IN_TRAIN.counted(len(rows), images.examples(rows))
+    return replace(dataset, images=replace(images, splits=splits)).with_notices(notices)
 
 
 def _without(dataset: Loaded, column: str, kind: Notice) -> Loaded:
@@ -77,21 +129,6 @@ def _without_crowds(dataset: Loaded, *, as_difficult: bool) -> Loaded:
     return replace(dataset, boxes=boxes.where(~boxes.crowd)).with_notices(notices)
 
 
-def _clipped(dataset: Loaded) -> Loaded:
-    if dataset.boxes.scored:  # clipping a detection would change its overlaps, and so its AP
-        return dataset
-    fractions = in_unit(dataset, "fractions", "clipping boxes to their image")
-    corners = from_xywh(fractions.boxes.xywh, "xyxy")
-    inside = corners.clip(0, 1)
-    moved = (np.abs(inside - corners) > UNNOTICED_OVERHANG).any(axis=1)
-    gone = moved & ((inside[:, 2:] <= inside[:, :2]) & (corners[:, 2:] > corners[:, :2])).any(
-        axis=1
-    )
-    notices = dataset.notice(CLIPPED, moved & ~gone) + dataset.notice(OUTSIDE, gone)
-    boxes = replace(dataset.boxes, xywh=to_xywh(inside, "xyxy")).where(~gone)
-    return in_unit(replace(fractions, boxes=boxes), dataset.unit, "").with_notices(notices)
-
-
 def _without_splits(dataset: Loaded) -> Loaded:
     splits = dataset.images.splits
     divides = any(len(rows) < len(dataset.images) for rows in splits.values())
@@ -107,14 +144,16 @@ def _without_empty_images(dataset: Loaded) -> Loaded:
 
 def _without_unused_classes(dataset: Loaded) -> Loaded:
     unused = sorted(set(range(len(dataset.classes))) - set(dataset.used_classes()))
-    return dataset.with_notices(
-        UNUSED_CLASSES.counted(len(unused), (dataset.classes.names[row] for row in unused))
-    )
+    classes = dataset.classes
+    notices = UNUSED_CLASSES.counted(len(unused), (classes.names[row] for row in unused))
+    if classes.numbering == "index" and classes.named:  # read back, they will be alphabetical
+        ordered = sorted(classes.names, key=lambda name: id_order(canonical_id(name)))
+        notices += ORDER.counted(sum(map(str.__ne__, classes.names, ordered)))
+    return dataset.with_notices(notices)
 
 
 _REMOVALS: dict[Feature, Callable[[Loaded], Loaded]] = {
     "difficult": lambda dataset: _without(dataset, "difficult", DIFFICULT),
-    "overhang": _clipped,
     "splits": _without_splits,
     "empty images": _without_empty_images,
     "unused classes": _without_unused_classes,

@@ -8,24 +8,34 @@ from dataclasses import replace
 import numpy as np
 
 from evalkit._support.progress import track
+from evalkit.adapters.format import Format
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.output import Output
 from evalkit.adapters.registry import format_named
 from evalkit.adapters.unlabelled import unlabelled_pictures, with_background
 from evalkit.errors import InputError, first_few
 from evalkit.options.inputs import Inputs
+from evalkit.schema.fields import EMBEDDED
 from evalkit.schema.images import Images
+from evalkit.schema.moving import with_shapes_scaled
 from evalkit.schema.naming import shortened_paths, without_home
 from evalkit.schema.notices import Notice
+from evalkit.schema.shapes import mask_values, packed_in, rows_being, stored
 from evalkit.storage.disk import Disk
-from evalkit.storage.pictures import Picture, locate
-from evalkit.storage.sizes import with_sizes
+from evalkit.storage.pictures import Picture, is_turned, locate, upright_size
+from evalkit.storage.sizes import PIXEL_DECIMALS
 
 OTHER_SHAPE = Notice(
     "size-mismatch",
     "Pictures of another shape than their labels state, on which the boxes may be misplaced",
     "`evalkit check` lists them",
     loss=True,
+)
+RESIZED = Notice("boxes-scaled", "Images whose labels were scaled to the size of their picture")
+TURNED = Notice(
+    "exif-rotation",
+    "Pictures with an EXIF rotation, whose boxes are for the upright picture",
+    "torchvision does not apply it, so turn them with PIL's exif_transpose",
 )
 UNLABELLED = Notice(
     "unlabelled-pictures",
@@ -80,7 +90,7 @@ def without_foreign_paths(dataset: Loaded, *, names_files: bool) -> Loaded:
     )
 
 
-def with_pictures(dataset: Loaded) -> tuple[Loaded, dict[int, Picture]]:
+def with_pictures(dataset: Loaded, format: Format) -> tuple[Loaded, dict[int, Picture]]:
     """Each image's picture, and its name with that picture's true extension."""
     images: Images = dataset.images
     found = locate(images, range(len(images)))
@@ -90,12 +100,54 @@ def with_pictures(dataset: Loaded) -> tuple[Loaded, dict[int, Picture]]:
             f"({first_few(images.examples(missing), 3)}); give their folder with --images, or "
             "leave them out with --missing-images skip"
         )
-    names = (stem + os.path.splitext(found[row].name)[1] for row, stem in enumerate(images.stems))
-    stated = images.size[:, 0] / images.size[:, 1]
-    actual = with_sizes(replace(images, size=images.size * np.nan), images.sized).size
-    wrong = np.flatnonzero(np.abs(actual[:, 0] / actual[:, 1] / stated - 1) > 0.01)
-    dataset = dataset.with_notices(OTHER_SHAPE.counted(len(wrong), images.examples(wrong)))
-    return replace(dataset, images=replace(images, names=tuple(names))), found
+    dataset = _in_size_of(dataset, found, format)
+    extras = {name: column for name, column in images.extras.items() if name != EMBEDDED}
+    return replace(dataset, images=replace(_named_as(dataset.images, found), extras=extras)), found
+
+
+def _named_as(images: Images, found: Mapping[int, Picture]) -> Images:
+    names = list(images.names)
+    for row, picture in found.items():
+        names[row] = images.stems[row] + os.path.splitext(picture.name)[1]
+    return replace(images, names=tuple(names))
+
+
+def with_names_of_pictures(dataset: Loaded, *, all_of_them: bool) -> Loaded:
+    """An image that is known by its stem takes the extension of the picture that is there."""
+    images = dataset.images
+    is_bare = map(str.__eq__, images.names, images.stems)
+    rows = [row for row, bare in enumerate(is_bare) if bare or all_of_them] if images.named else []
+    return replace(dataset, images=_named_as(images, locate(images, rows))) if rows else dataset
+
+
+def _in_size_of(dataset: Loaded, found: Mapping[int, Picture], format: Format) -> Loaded:
+    """Labels follow pictures that were resized since. Run lengths cannot, nor can a new shape."""
+    images, boxes = dataset.images, dataset.boxes
+    actual, sideways = images.size.copy(), []
+    for row, each in track(found.items(), "Reading image sizes"):
+        if images.sized[row] or "upright pictures" in format.needs:
+            with each.decoded() as picture:
+                actual[row] = upright_size(picture)
+                sideways += [row] if is_turned(picture) else []
+    factor = np.nan_to_num(actual / images.size, nan=1)
+    differs = (factor != 1).any(axis=1)
+    is_odd = np.abs(factor[:, 0] / factor[:, 1] - 1) > 0.01
+    rows = np.flatnonzero(differs[boxes.image] & boxes.having("mask"))
+    with dataset.placing_faults(), rows_being(rows):
+        is_odd[boxes.image[rows[packed_in(mask_values(stored(boxes.take(rows), "mask")))[0]]]] = (
+            True
+        )
+    factor[is_odd], actual[is_odd] = 1, images.size[is_odd]
+    if dataset.unit == "pixels" and (factor != 1).any():
+        xywh, area = (
+            boxes.xywh * np.tile(factor[boxes.image], 2),
+            boxes.area * factor.prod(axis=1)[boxes.image],
+        )
+        boxes = with_shapes_scaled(replace(boxes, xywh=xywh, area=area), factor, PIXEL_DECIMALS)
+    kinds = {OTHER_SHAPE: np.flatnonzero(is_odd), RESIZED: np.flatnonzero(differs & ~is_odd)}
+    kinds[TURNED] = np.array(sideways if "upright pictures" in format.needs else [], int)
+    notices = [n for kind, at in kinds.items() for n in kind.counted(len(at), images.examples(at))]
+    return replace(dataset, images=replace(images, size=actual), boxes=boxes).with_notices(notices)
 
 
 def add_pictures(
@@ -112,5 +164,5 @@ def add_pictures(
             os.symlink(os.path.relpath(picture.on_disk, home), place)
         else:
             raise InputError(
-                f"{picture.path}: lies in an archive, where no link leads; use --pictures copy"
+                f"{picture.path}: lies in another file, where no link leads; use --pictures copy"
             )

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import filterfalse
 from typing import NoReturn
 
+from evalkit._support.signals import uninterrupted
 from evalkit.adapters.folders import SPLIT_KINDS
 from evalkit.adapters.format import Format, plain_split
 from evalkit.adapters.loaded import Loaded
@@ -20,7 +21,7 @@ from evalkit.errors import InputError
 from evalkit.schema.naming import PICTURE_SUFFIXES, split_kind, stem_of
 from evalkit.schema.notices import Notice
 from evalkit.storage.pictures import Picture, picture_at
-from evalkit.storage.placing import place_among, place_whole, refuse_if_source
+from evalkit.storage.placing import place_among, place_whole, refuse_if_source, write_file
 from evalkit.storage.store import suffix_of
 
 STALE = Notice("stale-labels", "Label files from before, removed")
@@ -38,7 +39,10 @@ def commit(
 ) -> tuple[Notice, ...]:
     if output.earlier is None:
         refuse_if_source([path], dataset.reading.files)
-        place_whole(output.path, os.path.realpath(path))
+        with uninterrupted():
+            place_whole(output.path, os.path.realpath(path))
+            for ending, text in output.beside.items():
+                write_file(os.path.splitext(path)[0] + ending, text)
         return ()
     plan = _Replacement(output, output.earlier, format, pictures, bool(dataset.images.splits))
     notices = plan.clear_labels()
@@ -207,8 +211,8 @@ class _Replacement:
 
 
 def _split_of(picture: str) -> str | None:
-    found = re.match(r"images/([^/]+)/", picture)
-    return plain_split(found[1]) if found else None
+    found = re.match(r"images/([^/]+)/|(?!training/)([^/]+)/(?:images|image_2)/", picture)
+    return plain_split(found[1] or found[2]) if found else None
 
 
 def _stem(name: str) -> str:

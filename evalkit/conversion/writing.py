@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, replace
 from typing import Unpack
 
+import numpy as np
+
 from evalkit._support.keywords import with_call_explained
 from evalkit._support.progress import announce
 from evalkit._support.tables import Documented
@@ -13,10 +15,12 @@ from evalkit.adapters.output import Output
 from evalkit.adapters.reading import inputs_of, load
 from evalkit.adapters.registry import format_named, is_built_in
 from evalkit.adapters.source import Source
-from evalkit.conversion.destination import require_free, require_outside_source
+from evalkit.conversion.changes import with_scores_settled
+from evalkit.conversion.destination import require_free, require_free_beside, require_outside_source
 from evalkit.conversion.fitting import fitted
 from evalkit.conversion.pictures import (
     add_pictures,
+    with_names_of_pictures,
     with_pictures,
     with_unlabelled_settled,
     without_foreign_paths,
@@ -28,11 +32,18 @@ from evalkit.options.functions import WriteOptions
 from evalkit.options.inputs import Inputs, PathLike
 from evalkit.pairing.numbering import with_settled_names
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import EMBEDDED
 from evalkit.schema.notices import Notice, one_per_kind
 from evalkit.storage.pictures import Picture
 from evalkit.storage.placing import staging
 from evalkit.storage.sizes import with_sizes
 from evalkit.storage.store import suffix_of
+
+PICTURES_NEEDED = Notice(
+    "no-pictures",
+    "Images that its tool opens only with their pictures beside them",
+    "Add them with --pictures copy or --pictures link",
+)
 
 
 @dataclass(frozen=True)
@@ -85,13 +96,20 @@ def write_dataset(dataset: Loaded, path: str, format: str, inputs: Inputs) -> Co
     target, is_folder = writable(format, path, overwrite=inputs.overwrite)
     if inputs.pictures and not is_folder:
         raise InputError(f"{path}: is one file, with no place for pictures; leave --pictures out")
-    if target.unit == "pixels" or dataset.unit == "pixels":
+    dataset = with_scores_settled(dataset, target, inputs)
+    if inputs.url_prefix and target.name != "label-studio":
+        raise InputError("--url-prefix goes with --to label-studio; leave it out")
+    dataset = with_names_of_pictures(dataset, all_of_them=inputs.images is not None)
+    if target.unit == "pixels" or dataset.unit == "pixels" or "sizes" in target.holds:
         dataset = replace(dataset, images=with_sizes(dataset.images))
     dataset = without_foreign_paths(dataset, names_files=not is_folder)
     found: dict[int, Picture] = {}
     if inputs.pictures:
-        dataset, found = with_pictures(dataset)
-    dataset = fitted(dataset, target)
+        dataset, found = with_pictures(dataset, target)
+    elif "pictures" in target.needs and not dataset.boxes.scored:
+        lacking = int(np.count_nonzero(~dataset.images.having(EMBEDDED)))
+        dataset = dataset.with_notices(PICTURES_NEEDED.counted(lacking))
+    dataset = fitted(dataset, target, inputs.shape)
 
     with staging(path) as staged:
         earlier = (
@@ -104,6 +122,8 @@ def write_dataset(dataset: Loaded, path: str, format: str, inputs: Inputs) -> Co
             inputs.voc_origin,
             dataset.format,
             earlier,
+            inputs.shape,
+            inputs.url_prefix or "",
         )
         if is_folder:
             output.make_folder("")
@@ -119,6 +139,7 @@ def write_dataset(dataset: Loaded, path: str, format: str, inputs: Inputs) -> Co
             add_pictures(output, found, path, link=inputs.pictures == "link")
         if inputs.verify:
             verify(dataset, output, target)
+        require_free_beside(path, output, overwrite=inputs.overwrite)
         notices += commit(output, path, target, dataset, found)
     splits = dataset.images.splits if "splits" in target.holds else {}
     return Conversion(

@@ -34,7 +34,12 @@ def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair
         labels = load(
             once(truth), changed(inputs, class_offset=None), inputs.gt_format, option="--gt-format"
         )
-        theirs = changed(inputs, kpt_shape=inputs.kpt_shape or labels.reading.pose_shape)
+        if (inputs.image_labels or inputs.hierarchy) and not labels.reading.settled:
+            from evalkit.adapters.image_labels import with_image_labels
+
+            labels = with_image_labels(labels, inputs)
+        pose_shape = inputs.kpt_shape or labels.reading.pose_shape
+        theirs = changed(inputs, kpt_shape=pose_shape, class_codes=labels.reading.codes)
         sides = [
             load(model, theirs, inputs.dets_format, option="--dets-format", as_detections=True)
             for model in models

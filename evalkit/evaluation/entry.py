@@ -7,12 +7,13 @@ from typing import TypeAlias, Unpack, cast
 import numpy as np
 
 from evalkit._support.keywords import among
-from evalkit.adapters.reading import Data, inputs_of
+from evalkit.adapters.reading import Data, changed, inputs_of
 from evalkit.diagnosis.path import read_pairs
 from evalkit.errors import InputError
 from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
+from evalkit.evaluation.shapes import default_shape
 from evalkit.options.functions import EvaluateOptions
 from evalkit.options.inputs import Inputs
 from evalkit.options.rules import RuleOptions
@@ -55,8 +56,11 @@ def evaluate_all(
         raise InputError("give the detections as well as the ground truth")
     results = [model for model in given if isinstance(model, Result)]
     rules = _rules_for(results, protocol, inputs)
+    if rules.name == "openimages" and "unknown_images" not in inputs.given:
+        inputs = changed(inputs, unknown_images="skip")  # as its own evaluator does
     if not results:
-        return [score(pair, rules) for pair in read_pairs(truth, cast(list[Data], given), inputs)]
+        pairs = read_pairs(truth, cast(list[Data], given), inputs)
+        return [score(pair, rules.for_shape(rules.shape or default_shape(pairs))) for pair in pairs]
 
     shared = results[0].pair.truth
     is_their_own = any(truth is result.truth for result in results)
@@ -84,7 +88,10 @@ def _rules_for(results: list[Result], protocol: str | Protocol | None, inputs: I
     if protocol is None and len({result.protocol for result in results}) > 1:
         raise InputError("the results have different rules; choose one set with protocol=")
     theirs = results[0].protocol if results else "voc"
-    return protocol_of(protocol or theirs).with_rules(**among(RuleOptions, inputs.given))
+    rules = protocol_of(protocol or theirs)
+    if results and rules.shape is None:
+        rules = replace(rules, shape=results[0].shape, sigmas=results[0].protocol.sigmas)
+    return rules.with_rules(**among(RuleOptions, inputs.given))
 
 
 def _alike(results: list[Result]) -> bool:

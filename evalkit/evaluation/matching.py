@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from evalkit._support.arrays import (
     stable_order,
 )
 from evalkit.evaluation.lanes import LANES_PER_WORD, Bits, Lanes
+from evalkit.evaluation.measures import SLACK, Measure, Side
 from evalkit.evaluation.protocols import Protocol
-from evalkit.geometry.sweep import BestOverlaps, Overlaps, overlapping
+from evalkit.geometry.sweep import BestOverlaps, Overlaps
 from evalkit.schema.boxes import Boxes
 
 BOXES_PER_SHARD = 1 << 17
@@ -61,20 +62,36 @@ class Matches:
         return cls(*(np.concatenate(column, axis=-1) for column in columns))
 
 
-def counted_objects(truth: Boxes, protocol: Protocol) -> Mask:
-    """(areas, objects): whether missing the object costs recall in that area range."""
-    area, regular = truth.object_area, ~_absorbing(truth, protocol)
-    return np.array([regular & (area >= a.low) & (area <= a.high) for a in protocol.all_areas])
+class Standing(NamedTuple):
+    """What the rules make of each object."""
+
+    counted: Mask  # (areas, objects): missing it costs recall in that area range
+    absorbing: Mask  # never counted, and never used up
+    absent: Mask  # matches nothing
+
+    @classmethod
+    def of(cls, measure: Measure, protocol: Protocol) -> "Standing":
+        truth, area = measure.truth, measure.object_area
+        absent = truth.crowd & (protocol.crowd == "dropped")
+        if protocol.empty != "counted":
+            absent = absent | (area <= 0 if protocol.empty == "dropped" else empty_objects(measure))
+        absorbing = absent | (truth.crowd & (protocol.crowd in ("ignored", "region")))
+        absorbing |= truth.difficult & (protocol.difficult == "ignored")
+        regular = ~(
+            absorbing | measure.unlabelled | truth.difficult & (protocol.difficult == "once")
+        )
+        counted = [regular & (area >= a.low) & (area <= a.high) for a in protocol.all_areas]
+        return cls(np.array(counted), absorbing, absent)
 
 
-def _absorbing(truth: Boxes, protocol: Protocol) -> Mask:
-    """Objects that are never counted and never used up."""
-    difficult = truth.difficult & (protocol.difficult == "ignored")
-    return difficult | _is_nothing(truth, protocol) | (truth.crowd & (protocol.crowd != "counted"))
+def empty_objects(measure: Measure) -> Mask:
+    """Points in a line are a pose, though their box is empty."""
+    return measure.truth.is_empty & ~measure.truth.having("keypoints")
 
 
-def _is_nothing(truth: Boxes, protocol: Protocol) -> Mask:
-    return truth.is_empty & (protocol.empty == "ignored")
+def thresholds_of(measure: Measure, protocol: Protocol) -> Floats:
+    margin = SLACK if protocol.exceeds else -measure.slack
+    return np.minimum(protocol.iou, HIGHEST_THRESHOLD) + margin
 
 
 def shards(
@@ -97,54 +114,52 @@ def shards(
 
 
 def match(
-    truth: Boxes,
-    detections: Boxes,
+    measure: Measure,
+    standing: Standing,
     shard: tuple[Ints, Ints],
     protocol: Protocol,
-    slack: float = 0.0,
+    left_out: Mask | None = None,
 ) -> Matches:
     """Match one shard of two sides that share their image and class rows.
 
-    `slack` lowers each threshold.
+    `left_out` are the detections that may take nothing.
     """
-    truth_rows, rows = shard
-    truth = truth.take(truth_rows)
-    thresholds = np.minimum(protocol.iou, HIGHEST_THRESHOLD) - slack
+    (truth_rows, rows), detections = shard, measure.found
+    rows = rows if left_out is None else rows[~left_out.take(rows)]
+    truth, thresholds = measure.truth.take(truth_rows), thresholds_of(measure, protocol)
     object_group, group = _groups(truth, detections.image.take(rows), detections.label.take(rows))
     ranked, place, capped = _contenders(detections, rows, group, object_group, protocol)
     group, ranked = group.take(ranked), rows.take(ranked)
-    counted, absorbing = counted_objects(truth, protocol), _absorbing(truth, protocol)
+    counted, absorbing, absent = (flags.take(truth_rows, axis=-1) for flags in standing)
 
     # Pairs come out in the objects' order, so that order settles equal overlaps.
     objects = stable_order(absorbing.astype(np.int64) * (protocol.iou_tie == "counted"))
     objects = objects[::-1] if protocol.iou_tie == "last" else objects
-    objects = objects[~truth.crowd[objects]] if protocol.crowd == "dropped" else objects
-    objects = objects[~_is_nothing(truth, protocol)[objects]]
-    lanes = Lanes(thresholds, counted, absorbing)
+    objects = objects[~absent[objects]]
 
+    lanes = Lanes(thresholds, counted, absorbing)
     parts = []
     for wave in _waves(place, group, object_group, protocol):
-        blocks = overlapping(
-            as_measured(truth, objects, protocol),
-            object_group.take(objects),
-            as_measured(detections, ranked[wave], protocol),
-            group[wave],
-            thresholds[0],
-            truth.crowd[objects] if protocol.crowd == "region" else None,
-        )
-        pairs = _choices(blocks, len(group[wave]), protocol)
+        region = truth.crowd[objects] if protocol.crowd in ("region", "group") else None
+        labels = Side(truth_rows.take(objects), object_group.take(objects))
+        found = Side(ranked[wave], group[wave])
+        blocks = measure.overlaps(labels, found, thresholds[0], region, protocol)
+        if region is not None and protocol.crowd == "group":
+            pairs = _groups_last(blocks, region, detections.score.take(found.rows), protocol)
+        else:
+            pairs = _choices(blocks, len(found.rows), protocol)
         pairs, won = lanes.play(pairs._replace(truth=objects[pairs.truth]))
-        found, kept = pairs.detection, np.flatnonzero(won.any(axis=0))
+        takers, kept = pairs.detection, np.flatnonzero(won.any(axis=0))
         matches = Matches(
-            ranked[wave][found],
+            found.rows[takers],
             truth_rows[pairs.truth],
             pairs.iou,
-            place[wave][found],
+            place[wave][takers],
             won,
             rows[:0],
         )
         parts.append(matches.take(kept))
-        objects = objects[lanes.is_free(objects)]
+        objects = objects[lanes.is_free(objects)] if protocol.next_best else objects
     return replace(Matches.joined(parts), capped=rows[capped])
 
 
@@ -175,7 +190,7 @@ def _contenders(
     """Positions in `rows`: those that may match, best first in each group; their places in their
     groups; and those that a cap cuts."""
     kept, capped = np.arange(len(rows)), [np.arange(0)]
-    if protocol.image_cap and len(rows) > protocol.image_cap:
+    if protocol.image_cap and protocol.cap_grows and len(rows) > protocol.image_cap:
         image = detections.image.take(rows)
         kept = rank_by_score(image, detections.score.take(rows))
         within = place_in_run(image) < protocol.image_cap
@@ -194,14 +209,6 @@ def _contenders(
     return ranked[within], place[within], np.concatenate([*capped, ranked[~within]])
 
 
-def as_measured(boxes: Boxes, rows: Ints, protocol: Protocol) -> Floats:
-    """These boxes with their sides as the protocol measures them."""
-    xywh = boxes.xywh.take(rows, axis=0)
-    if protocol.inclusive_pixels:
-        xywh[:, 2:] += xywh[:, 2:] >= 0
-    return xywh
-
-
 def _choices(blocks: Iterable[Overlaps], detections: int, protocol: Protocol) -> Overlaps:
     """The objects that each detection may take, best first."""
     if protocol.next_best:
@@ -211,3 +218,16 @@ def _choices(blocks: Iterable[Overlaps], detections: int, protocol: Protocol) ->
     for block in blocks:
         best.offer(block)
     return best.pairs()
+
+
+def _groups_last(
+    blocks: Iterable[Overlaps], is_group: Mask, score: Floats, protocol: Protocol
+) -> Overlaps:
+    """A detection that gets no single object tries the group that covers most of it."""
+    pairs = Overlaps.joined(blocks)
+    in_group = is_group[pairs.truth]
+    singles = _choices([pairs.take(~in_group)], len(score), protocol)
+    groups = BestOverlaps(len(score))
+    groups.offer(pairs.take(in_group & (score[pairs.detection] > 0)))
+    both = Overlaps.joined([singles, groups.pairs()])
+    return both.take(stable_order(both.detection))

@@ -1,10 +1,15 @@
 """What a user should know about how the rules met their data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from evalkit._support.arrays import distinct
+from evalkit.evaluation.matching import empty_objects
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.shapes import NOUNS
 from evalkit.pairing.pair import Pair
+from evalkit.schema.fields import FEDERATED
 from evalkit.schema.notices import Notice
 
 # Evaluation exports usually go down to 0.001 or 0.05; prediction exports stop at 0.25 or more.
@@ -48,13 +53,28 @@ UNJUDGED = Notice(
 )
 
 
+OTHER_SHAPES = Notice("other-shapes", "Detections scored on their box, though both sides have more")
+WITHOUT_MASK = Notice(
+    "without-mask", "Labels and detections without a mask, taken to fill their box"
+)
+OTHER_PROTOCOL = Notice("other-protocol", "Images of a dataset that has a protocol of its own")
+NO_LISTS = Notice(
+    "all-verified",
+    "Images with no word on which classes were checked, taken as checked for all",
+    "The published figure needs LVIS's lists, or Open Images' --image-labels",
+)
+FEDERATED_PROTOCOLS = ("lvis", "openimages")
+
+
 def scoring_notices(result: Result) -> tuple[Notice, ...]:
     pair, protocol, matches = Pair(result.truth, result.detections), result.protocol, result.matches
     truth, found, images = pair.truth.boxes, pair.detections.boxes, pair.truth.images
     notices: tuple[Notice, ...] = ()
     if protocol.difficult == "counted":
         notices += pair.truth.notice(DIFFICULT_COUNTED, truth.difficult & ~truth.crowd)
-    if protocol.crowd != "counted" and 2 * np.count_nonzero(truth.crowd) > len(truth):
+    if protocol.crowd not in ("counted", "group") and 2 * np.count_nonzero(truth.crowd) > len(
+        truth
+    ):
         notices += pair.truth.notice(MOSTLY_CROWDS, truth.crowd)
     if protocol.caps and len(matches.capped):
         classes = np.int64(len(pair.truth.classes))
@@ -67,12 +87,12 @@ def scoring_notices(result: Result) -> tuple[Notice, ...]:
         unsized = np.flatnonzero(~images.sized)
         notices += SIZES_UNKNOWN.counted(len(unsized), images.examples(unsized))
     if protocol.empty == "ignored":
-        notices += pair.truth.notice(EMPTY_LABELS, truth.is_empty)
-    if result.excused is not None:
+        notices += pair.truth.notice(EMPTY_LABELS, empty_objects(result.measure))
+    if result.excused is not None and protocol.name not in FEDERATED_PROTOCOLS:
         notices += pair.detections.notice(UNVERIFIED, result.excused)
     commonest = [f"{name} {count:,}" for name, count in result.unjudged.items()]
     notices += UNJUDGED.counted(sum(result.unjudged.values()), commonest)
-    return notices + _score_cut(result)
+    return notices + _score_cut(result) + _about_shapes(result) + _published_under(result)
 
 
 def _score_cut(result: Result) -> tuple[Notice, ...]:
@@ -84,3 +104,26 @@ def _score_cut(result: Result) -> tuple[Notice, ...]:
     misses = (result.by_area[0].hits[0] < result.objects).any()
     is_cut = misses and EVIDENT_CUT * whole <= lowest < score.max() <= whole
     return CUT_BEFORE_EXPORT.counted(len(score) if is_cut else 0, [f"lowest score {lowest:.2f}"])
+
+
+def _about_shapes(result: Result) -> tuple[Notice, ...]:
+    if result.shape == "box" and (others := result.other_shapes):
+        advice = "; ".join(f"--shape {name} scores the {NOUNS[name]}" for name in others)
+        return replace(OTHER_SHAPES, advice=advice).counted(len(result.detections.boxes))
+    sides = (result.truth, result.detections) if result.shape == "mask" else ()
+    bare = (~side.boxes.having("mask") & ~side.boxes.having("oriented") for side in sides)
+    return tuple(
+        n for side, rows in zip(sides, bare, strict=True) for n in side.notice(WITHOUT_MASK, rows)
+    )
+
+
+def _published_under(result: Result) -> tuple[Notice, ...]:
+    truth, name = result.truth, result.protocol.name
+    has_lists = FEDERATED in truth.images.extras
+    own = "lvis" if has_lists and truth.format == "coco" else truth.format
+    if own != name and own in ("dota", *FEDERATED_PROTOCOLS):
+        advice = f"--protocol {own} gives the figure that is published"
+        return replace(OTHER_PROTOCOL, advice=advice).counted(len(truth.images))
+    return NO_LISTS.counted(
+        len(truth.images) if name in FEDERATED_PROTOCOLS and not has_lists else 0
+    )

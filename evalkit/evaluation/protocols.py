@@ -34,10 +34,17 @@ class Protocol:
     unverified: str = "ignored"  # an unmatched detection where the labels make no claim
     areas: tuple[AreaRange, ...] = ()  # scored on their own, besides all sizes together
     caps: tuple[int, ...] = ()  # per image and class; AP uses the largest
-    image_cap: int | None = None  # per image, raised to the most objects in any image
+    image_cap: int | None = None  # per image
     interpolation: str = "all-point"
     classes: tuple[str, ...] | None = None
     class_agnostic: bool = False
+    shape: str | None = None  # what overlap is measured on; None leaves that to the data
+    sigmas: tuple[float, ...] | None = None  # of the keypoints
+    keypoint_area: float = 1.0  # the share of its box that an object of unknown area fills
+    exceeds: bool = False  # an overlap must pass the threshold, and not only reach it
+    empty_detections: str = "counted"
+    cap_grows: bool = True  # `image_cap` is raised to the most objects in any image
+    frequencies: bool = False  # AP is also given for rare, common and frequent classes
 
     def __post_init__(self) -> None:
         rules = accepted(RuleOptions, self.rules())
@@ -69,8 +76,19 @@ class Protocol:
     @property
     def is_modified(self) -> bool:
         """Whether its rules differ from those that its name stands for."""
-        named = PROTOCOLS.get(self.name, self)
-        return replace(self, classes=named.classes) != named
+        named = PROTOCOLS.get(self.name, self).for_shape(self.shape or "box")
+        return replace(self, classes=named.classes, shape=named.shape, sigmas=None) != named
+
+    def for_shape(self, shape: str) -> Self:
+        """Only a box has a pixel to add. For poses, COCO has its own ranges and cap."""
+        rules = replace(
+            self, shape=shape, inclusive_pixels=self.inclusive_pixels and shape == "box"
+        )
+        if shape == "keypoints" and self.areas == COCO.areas:
+            rules = replace(rules, areas=COCO.areas[1:])
+        if shape == "keypoints" and self.caps == COCO.caps:
+            rules = replace(rules, caps=(20,))
+        return rules
 
     def with_rules(self, **rules: Unpack[RuleOptions]) -> Self:
         return replace(self, **accepted(RuleOptions, rules)) if rules else self
@@ -112,12 +130,38 @@ ULTRALYTICS = Protocol(
     unverified="counted",
     image_cap=300,
     interpolation="trapezoid",
+    keypoint_area=0.53,
 )
 ULTRALYTICS_OLD = replace(
     ULTRALYTICS, name="ultralytics-old", next_best=False, interpolation="trapezoid-old"
 )
 
-PROTOCOLS = {each.name: each for each in (VOC, VOC07, VOC12, COCO, ULTRALYTICS, ULTRALYTICS_OLD)}
+LVIS = replace(
+    COCO,
+    name="lvis",
+    difficult="once",
+    crowd="counted",
+    empty="dropped",
+    empty_detections="ignored",
+    unverified="ignored",
+    caps=(),
+    image_cap=300,
+    cap_grows=False,
+    frequencies=True,
+)
+OPEN_IMAGES = Protocol(
+    "openimages",
+    iou_tie="first",
+    difficult="counted",
+    crowd="group",
+    empty="counted",
+    empty_detections="ignored",
+)
+DOTA = Protocol("dota", iou_tie="first", empty="counted", interpolation="11-point", exceeds=True)
+PROTOCOLS = {
+    each.name: each
+    for each in (VOC, VOC07, VOC12, COCO, ULTRALYTICS, ULTRALYTICS_OLD, LVIS, OPEN_IMAGES, DOTA)
+}
 
 
 def protocol_of(protocol: str | Protocol) -> Protocol:

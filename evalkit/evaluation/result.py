@@ -14,11 +14,15 @@ from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError, first_few
 from evalkit.evaluation.curves import Curve, OperatingPoint
 from evalkit.evaluation.matching import Matches
+from evalkit.evaluation.measures import Measure
 from evalkit.evaluation.protocols import Protocol
+from evalkit.evaluation.shapes import NOUNS
 from evalkit.evaluation.tally import Ranking, Scores
 from evalkit.pairing.pair import Pair
+from evalkit.schema.columns import values_in
 from evalkit.schema.dataset import Columns
 from evalkit.schema.notices import Notice
+from evalkit.schema.shapes import shapes_in
 
 AREA_SUFFIXES = {"small": "s", "medium": "m", "large": "l"}
 
@@ -78,6 +82,7 @@ class Result(Tabular):
     pair: Pair  # the same two before the protocol chose or merged classes
     protocol: Protocol
     notices: tuple[Notice, ...]
+    measure: Measure
     matches: Matches
     ranking: Ranking
     counted: Mask  # the objects that count towards recall
@@ -88,6 +93,30 @@ class Result(Tabular):
 
     def __repr__(self) -> str:
         return f"<Result under {self.protocol.name}: mAP {self.map}, {len(self.ap):,} classes>"
+
+    @property
+    def shape(self) -> str:
+        """What overlap was measured on."""
+        return self.protocol.shape or "box"
+
+    @property
+    def other_shapes(self) -> list[str]:
+        """What else both sides hold."""
+        ours, theirs = shapes_in(self.truth.boxes), shapes_in(self.detections.boxes)
+        shared = [name for name in ours if name in theirs]
+        if {*ours[:1], *theirs[:1]} == {"mask", "oriented"}:
+            shared.append("mask")  # a quadrilateral is a mask too
+        return [name for name in shared if name != self.shape]
+
+    @property
+    def scored_on(self) -> str:
+        """For a headline. It is empty where the files hold only boxes."""
+        if self.shape == "box" and not shapes_in(self.truth.boxes) + shapes_in(
+            self.detections.boxes
+        ):
+            return ""
+        others = (f"; --shape {name} scores the {NOUNS[name]}" for name in self.other_shapes)
+        return f"on {NOUNS[self.shape]}{''.join(others)}"
 
     @property
     def objects(self) -> Ints:
@@ -119,11 +148,22 @@ class Result(Tabular):
         for name, iou in (("AP50", 0.5), ("AP75", 0.75)):
             level = self.protocol.level_of(iou)
             figures[name] = None if level is None else mean_of_defined(self.by_area[0].ap[level])
-        recalls = {f"AR{cap}": recall(0, cap) for cap in self.protocol.caps} or {"AR": recall(0)}
+        recalls = {f"AR{cap}": recall(0, cap) for cap in self.protocol.caps}
+        at_cap = "" if self.protocol.cap_grows else f"@{self.protocol.image_cap}"
+        if not recalls or (self.shape == "keypoints" and len(recalls) == 1):
+            recalls = {f"AR{at_cap}": recall(0)}
+        for name, iou in (("AR50", 0.5), ("AR75", 0.75)) if self.shape == "keypoints" else ():
+            level, whole = self.protocol.level_of(iou), self.by_area[0]
+            found = None if level is None else ratio(whole.hits[level], whole.objects)
+            recalls[name] = None if found is None else mean_of_defined(found)
         for row, area in enumerate(self.protocol.areas, 1):
             suffix, known = AREA_SUFFIXES.get(area.name, f"_{area.name}"), row < len(self.by_area)
             figures[f"AP{suffix}"] = mean_of_defined(self.by_area[row].ap) if known else None
-            recalls[f"AR{suffix}"] = recall(row) if known else None
+            recalls[f"AR{suffix}{at_cap}"] = recall(row) if known else None
+        if self.protocol.frequencies:
+            stated = values_in(self.truth.classes.extras, "fields", len(self.truth.classes))
+            frequency = np.array([str((fields or {}).get("frequency")) for fields in stated], str)
+            figures |= {f"AP{f}": mean_of_defined(self.class_ap[frequency == f]) for f in "rcf"}
         return figures | recalls
 
     @cached_property
@@ -264,6 +304,7 @@ class Result(Tabular):
             {
                 "protocol": self.protocol.name,
                 "rules": self.protocol.rules(),
+                "shape": self.shape,
                 "map": self.map,
                 **({"summary": self.summary} if self.has_summary else {}),
                 **(vars(self.overall) if self.overall else {}),

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from evalkit._support.arrays import (
-    Ints,
     Mask,
     blocks_of,
     keep_temporaries_mapped,
+    place_in_run,
+    rank_by_score,
     renumbering,
     stable_order,
 )
@@ -21,69 +22,107 @@ from evalkit._support.progress import announce
 from evalkit._support.threads import in_threads
 from evalkit.errors import InputError, first_few
 from evalkit.evaluation.curves import Steps
-from evalkit.evaluation.matching import Matches, counted_objects, match, shards
+from evalkit.evaluation.matching import Matches, Standing, match, shards
+from evalkit.evaluation.measures import Measure
 from evalkit.evaluation.notices import scoring_notices
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.shapes import default_shape, measure_of, require_shape
 from evalkit.evaluation.tally import Ranking, Scores, Tally
-from evalkit.evaluation.unverified import has_unverified_parts, unverified
-from evalkit.geometry.layouts import areas
+from evalkit.evaluation.unverified import excused_detections
 from evalkit.pairing.pair import Pair
-from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
-from evalkit.schema.dataset import Dataset
-from evalkit.schema.notices import one_per_kind
+from evalkit.schema.notices import Notice, one_per_kind
+from evalkit.schema.shapes import shapes_in
 
-# An IoU of exactly 0.5 in pixels must not come out as 0.49999999999 in fractions.
-FRACTION_SLACK = 1e-9
 BOXES_WORTH_THREADS = 100_000
 
+OVER_CAP = Notice("over-image-cap", "Detections beyond the protocol's cap for an image, left out")
 
-def score(pair: Pair, protocol: Protocol, matches: Matches | None = None) -> Result:
+
+def score(
+    pair: Pair, protocol: Protocol, matches: Matches | None = None, measure: Measure | None = None
+) -> Result:
     """Match and tally. `matches` may be given where `match_pair` has already found them."""
     announce("Scoring")
     keep_temporaries_mapped()
     given, protocol = pair, as_applied(pair, protocol)
-    pair, unjudged = _judged(pair.with_images(pair.truth.images.within_dataset()))
+    require_shape(pair, protocol.shape or "box")
+    pair = _within_fixed_cap(pair.with_images(pair.truth.images.within_dataset()), protocol)
+    pair, unjudged = _judged(pair)
     pair, rules = prepare(pair, protocol)
-    truth, found = pair.truth.boxes, pair.detections.boxes
+    if (
+        measure is None
+        or measure.unit != pair.truth.unit
+        or len(measure.found) != len(pair.detections.boxes)
+    ):
+        measure = measure_of(pair, rules)
+    truth, found, standing = measure.truth, measure.found, Standing.of(measure, rules)
     classes, worth_it = len(pair.truth.classes), len(found) > BOXES_WORTH_THREADS
     by_image = stable_order(found.image)
+    left_out = _empty_detections(measure) if rules.empty_detections == "ignored" else None
     jobs: list[Callable[[], Any]] = [
         partial(Ranking.of, found, classes, by_image),
-        partial(_within_areas, found, rules),
-        partial(counted_objects, truth, rules),
-        *([] if matches else _matching_jobs(pair, rules, by_image)),
+        partial(_within_areas, measure, rules),
+        partial(excused_detections, pair, rules, measure, standing.absent),
     ]
-    ranking, liable, counted, *parts = in_threads(call, jobs, worth_it=worth_it)
+    for rows in [] if matches else shards(truth, found, len(pair.truth.images), by_image):
+        jobs.append(partial(match, measure, standing, rows, rules, left_out))
+    ranking, liable, excused, *parts = in_threads(call, jobs, worth_it=worth_it)
     joined = matches or Matches.joined(parts)
     ranked = joined.take(stable_order(ranking.position.take(joined.detection)))
     liable[:, ranked.capped] = False
-    excused = None
-    if rules.unverified == "ignored" and has_unverified_parts(pair.truth.images):
-        excused = unverified(pair)
+    if left_out is not None:
+        excused = left_out if excused is None else excused | left_out
+    if excused is not None:
         liable &= ~excused
 
     def scores(area: int) -> Scores:
-        objects = np.bincount(truth.label[counted[area]], minlength=classes)
-        tally = Tally(ranking, ranked, rules, area, counted[area], liable[area])
+        counted = standing.counted[area]
+        objects = np.bincount(truth.label[counted], minlength=classes)
+        tally = Tally(ranking, ranked, rules, area, counted, liable[area])
         return tally.scores(Steps.of(objects, rules.interpolation), () if area else rules.caps[:-1])
 
-    by_area = tuple(in_threads(scores, range(len(counted)), worth_it=worth_it))
+    by_area = tuple(in_threads(scores, range(len(standing.counted)), worth_it=worth_it))
     result = Result(
         pair.truth,
         pair.detections,
         given,
         protocol,
         (),
+        measure,
         ranked,
         ranking,
-        counted[0],
+        standing.counted[0],
         by_area,
         excused,
         unjudged,
     )
     return replace(result, notices=one_per_kind([*pair.notices, *scoring_notices(result)]))
+
+
+def rescored(result: Result, protocol: Protocol) -> Result:
+    """The same objects and detections under other rules, without parsing their shapes again."""
+    rules = replace(protocol, classes=None, class_agnostic=False)
+    is_alike = rules.shape == result.protocol.shape
+    pair = Pair(result.truth, result.detections)
+    return score(pair, rules, measure=result.measure if is_alike else None)
+
+
+def _empty_detections(measure: Measure) -> Mask:
+    return measure.detection_area() <= 0
+
+
+def _within_fixed_cap(pair: Pair, protocol: Protocol) -> Pair:
+    """Such a cap comes before all else, so detections that are later left out use up places."""
+    found, cap = pair.detections, protocol.image_cap
+    if not cap or protocol.cap_grows or np.bincount(found.boxes.image).max(initial=0) <= cap:
+        return pair
+    order = rank_by_score(found.boxes.image, found.boxes.score)
+    kept = np.empty(len(order), bool)
+    kept[order] = place_in_run(found.boxes.image.take(order)) < cap
+    notices = found.notice(OVER_CAP, ~kept)
+    return Pair(pair.truth, replace(found, boxes=found.boxes.where(kept)).with_notices(notices))
 
 
 def _judged(pair: Pair) -> tuple[Pair, dict[str, int]]:
@@ -102,24 +141,35 @@ def _judged(pair: Pair) -> tuple[Pair, dict[str, int]]:
     )
 
 
-def _within_areas(found: Boxes, protocol: Protocol) -> Mask:
+def _within_areas(measure: Measure, protocol: Protocol) -> Mask:
     """(areas, detections)"""
+    found = measure.found
     within = np.ones((len(protocol.all_areas), len(found)), bool)
     for part in blocks_of(len(found) if protocol.areas else 0):
-        size = areas(found.xywh[part])
+        size = measure.detection_area(part)
         within[1:, part] = [(size >= area.low) & (size <= area.high) for area in protocol.areas]
     return within
 
 
-def match_pair(pair: Pair, protocol: Protocol) -> Matches:
-    """Only the matching, which needs no other image and so can be done shard by shard."""
+def match_pair(pair: Pair, protocol: Protocol) -> Matches | None:
+    """Only the matching, for a shard. None where it depends on what other shards hold."""
+    is_plain = protocol.empty_detections == "counted" and protocol.cap_grows
+    may_be_other = protocol.shape is None and shapes_in(pair.detections.boxes)
+    if protocol.classes is not None or not is_plain or may_be_other:
+        return None
     pair, rules = prepare(pair, as_applied(pair, protocol))
-    jobs = _matching_jobs(pair, rules, stable_order(pair.detections.boxes.image))
-    return Matches.joined(in_threads(call, jobs))
+    if rules.shape == "keypoints" or (rules.shape == "mask" and pair.truth.unit == "fractions"):
+        return None
+    measure = measure_of(pair, rules)
+    job = partial(match, measure, Standing.of(measure, rules), protocol=rules)
+    return Matches.joined(
+        in_threads(job, shards(measure.truth, measure.found, len(pair.truth.images)))
+    )
 
 
 def as_applied(pair: Pair, protocol: Protocol) -> Protocol:
-    """The devkit's extra pixel is added once, by the reader or else by the protocol."""
+    """With its shape settled. The devkit's extra pixel is added once, by the reader or by it."""
+    protocol = protocol.for_shape(protocol.shape or default_shape([pair]))
     is_added = pair.truth.reading.inclusive or pair.detections.reading.inclusive
     return replace(protocol, inclusive_pixels=False) if is_added else protocol
 
@@ -127,7 +177,9 @@ def as_applied(pair: Pair, protocol: Protocol) -> Protocol:
 def in_unit_for(pair: Pair, protocol: Protocol) -> Pair:
     if protocol.inclusive_pixels:
         return pair.in_pixels(f"the {protocol.name} protocol")
-    return pair.in_pixels_if_possible() if protocol.areas else pair
+    if protocol.shape == "keypoints":
+        return pair.in_pixels("scoring keypoints")
+    return pair.in_pixels_if_possible() if protocol.areas or protocol.shape == "mask" else pair
 
 
 def prepare(pair: Pair, protocol: Protocol) -> tuple[Pair, Protocol]:
@@ -135,7 +187,7 @@ def prepare(pair: Pair, protocol: Protocol) -> tuple[Pair, Protocol]:
     pair = in_unit_for(pair, protocol)
     if pair.truth.unit == "fractions":
         protocol = replace(protocol, areas=())
-    if protocol.image_cap:
+    if protocol.image_cap and protocol.cap_grows:
         most = int(np.bincount(pair.truth.boxes.image).max(initial=0))
         protocol = replace(protocol, image_cap=max(protocol.image_cap, most))
     return _in_scope(pair, protocol), protocol
@@ -152,17 +204,7 @@ def _in_scope(pair: Pair, protocol: Protocol) -> Pair:
         )
     kept = [row for row, name in enumerate(names) if name in wanted]
     label = renumbering(np.array(kept, int), len(names))
-    classes = Classes.listed(names[row] for row in kept)
+    classes = pair.truth.classes.take(np.array(kept, int))
     if protocol.class_agnostic:
         label, classes = np.minimum(label, 0), Classes.listed(["object"])
     return pair.with_classes(classes, label)
-
-
-def slack_for(dataset: Dataset) -> float:
-    return FRACTION_SLACK if dataset.unit == "fractions" else 0.0
-
-
-def _matching_jobs(pair: Pair, protocol: Protocol, by_image: Ints) -> list[Callable[[], Matches]]:
-    truth, found = pair.truth.boxes, pair.detections.boxes
-    pieces = shards(truth, found, len(pair.truth.images), by_image)
-    return [partial(match, truth, found, rows, protocol, slack_for(pair.truth)) for rows in pieces]

@@ -27,10 +27,12 @@ from evalkit.options.rules import RuleOptions
 from evalkit.pairing.joining import with_inverted_noticed
 from evalkit.pairing.pair import Pair
 from evalkit.pairing.scope import in_scope
-from evalkit.schema.boxes import Boxes
+from evalkit.schema.boxes import BOXLESS, Boxes
 from evalkit.schema.classes import Classes
+from evalkit.schema.columns import marked
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id
+from evalkit.schema.shapes import is_oriented
 
 
 class _Batch(NamedTuple):
@@ -81,8 +83,8 @@ class Evaluator:
             )
         if not len(targets):
             return
-        truth = boxes_of(targets, self.layout, scored=False)
-        found = boxes_of(predictions, self.layout, scored=True)
+        truth = boxes_of(targets, self.layout, self.protocol.shape, scored=False)
+        found = boxes_of(predictions, self.layout, self.protocol.shape, scored=True)
         ids = [t.get("image_id") for t in targets] if image_ids is None else one_or_many(image_ids)
         if len(ids) != len(targets):
             raise InputError(f"{len(ids)} image ids for {len(targets)} images")
@@ -95,7 +97,7 @@ class Evaluator:
         if rules := among(RuleOptions, options):
             raise InputError(f"{min(rules)} is a rule for all shards; give it to Evaluator(...)")
         (pair,) = read_pairs(truth, [detections], inputs_of(InputOptions, options))
-        shard = self._matched(_for_scoring(pair), is_streamed=False)
+        shard = self._matched(_for_scoring(pair, self.protocol), is_streamed=False)
         with self._lock:
             self._shards.append(shard)
         return self
@@ -151,8 +153,7 @@ class Evaluator:
 
     def _matched(self, pair: Pair, *, is_streamed: bool) -> Shard:
         pair = in_unit_for(pair, as_applied(pair, self.protocol))
-        matches = match_pair(pair, self.protocol) if self.protocol.classes is None else None
-        return Shard(pair, matches, is_streamed)
+        return Shard(pair, match_pair(pair, self.protocol), is_streamed)
 
     def _sealed(self) -> list[Shard]:
         with self._lock:
@@ -207,7 +208,17 @@ def _in_sequence(parts: list[Boxes], first_image: Ints) -> Boxes:
     return replace(boxes, image=boxes.image + offsets)
 
 
-def _for_scoring(pair: Pair) -> Pair:
+def _for_scoring(pair: Pair, protocol: Protocol) -> Pair:
     """Without what would keep each shard's file open, and travel with its pickle."""
-    sides = (pair.truth, pair.detections)
-    return Pair(*(replace(side, boxes=replace(side.boxes, extras={})) for side in sides))
+    shape = as_applied(pair, protocol).shape
+    needed = {"box": (), "keypoints": ("keypoints", "fields")}.get(
+        shape or "", ("mask", "oriented")
+    )
+    if protocol.shape is None and is_oriented(pair.truth.boxes):
+        needed = ("mask", "oriented")  # this shard may only lack detections
+
+    def held(boxes: Boxes) -> Boxes:
+        extras = {name: boxes.extras[name].held() for name in needed if name in boxes.extras}
+        return replace(boxes, extras=extras | marked(BOXLESS, boxes.having(BOXLESS).tolist()))
+
+    return Pair(*(replace(side, boxes=held(side.boxes)) for side in (pair.truth, pair.detections)))

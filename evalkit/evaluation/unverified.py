@@ -3,31 +3,44 @@
 import numpy as np
 
 from evalkit._support.arrays import Ints, Mask
+from evalkit.evaluation.measures import Measure, Side
+from evalkit.evaluation.protocols import Protocol
 from evalkit.geometry.sweep import overlapping
 from evalkit.pairing.pair import Pair
 from evalkit.schema.columns import values_in
 from evalkit.schema.fields import ABSENT, FEDERATED, NOT_EXHAUSTIVE, REGIONS, class_ids_in
-from evalkit.schema.images import Images
 
 # The share of a detection that must lie in a region, as in KITTI's devkit.
 INSIDE = 0.5
 
 
-def has_unverified_parts(images: Images) -> bool:
-    return FEDERATED in images.extras or REGIONS in images.extras
+def excused_detections(
+    pair: Pair, protocol: Protocol, measure: Measure, absent: Mask
+) -> Mask | None:
+    """Those that are ignored unless they match, if any can be. `absent` objects are not there."""
+    images, reasons = pair.truth.images, []
+    if protocol.unverified == "ignored" and FEDERATED in images.extras:
+        reasons.append(_unchecked_classes(pair, absent))
+    if protocol.unverified == "ignored" and REGIONS in images.extras:
+        reasons.append(_in_regions(pair))
+    if protocol.crowd == "group" and measure.truth.crowd.any():
+        reasons.append(_in_groups(measure, protocol, np.int64(len(pair.truth.classes))))
+    return np.any(reasons, axis=0) if reasons else None
 
 
-def unverified(pair: Pair) -> Mask:
-    """(detections,)"""
-    excused = np.zeros(len(pair.detections.boxes), bool)
-    if FEDERATED in pair.truth.images.extras:
-        excused |= _unchecked_classes(pair)
-    if REGIONS in pair.truth.images.extras:
-        excused |= _in_regions(pair)
-    return excused
+def _in_groups(measure: Measure, protocol: Protocol, classes: np.int64) -> Mask:
+    """A group is found once, and further detections inside it are no mistake."""
+    truth, found = measure.truth, measure.found
+    rows, inside = np.flatnonzero(truth.crowd), np.zeros(len(found), bool)
+    groups = Side(rows, truth.image[rows] * classes + truth.label[rows])
+    everyone = Side(np.arange(len(found)), found.image * classes + found.label)
+    least = protocol.main_iou - measure.slack
+    for pairs in measure.overlaps(groups, everyone, least, truth.crowd[rows], protocol):
+        inside[pairs.detection] = True
+    return inside
 
 
-def _unchecked_classes(pair: Pair) -> Mask:
+def _unchecked_classes(pair: Pair, absent: Mask) -> Mask:
     """LVIS checks an image only for the classes that it has or that it lists as absent."""
     truth, found, images = pair.truth.boxes, pair.detections.boxes, pair.truth.images
     classes = np.int64(len(pair.truth.classes))
@@ -43,7 +56,7 @@ def _unchecked_classes(pair: Pair) -> Mask:
         ]
         return np.array(couples, np.int64)
 
-    present = truth.image * classes + truth.label
+    present = (truth.image * classes + truth.label)[~absent]
     checked = np.setdiff1d(np.append(present, listed(ABSENT)), listed(NOT_EXHAUSTIVE))
     is_checked = np.isin(found.image * classes + found.label, checked)
     return images.having(FEDERATED).take(found.image) & ~is_checked

@@ -80,7 +80,7 @@ def overlapping(
 
     IoU cannot exceed the IoU of the boxes' ranges along one axis, which confines a detection's near
     edge to a window around the object's. So detections are sorted by group and edge, and each
-    object looks only at its window.
+    object looks only at its window. A `least` of 0 gives the pairs that overlap at all.
     """
     sides = objects, object_group, detections, detection_group, least, region
     windows = _sweep(*sides, axis=0)
@@ -99,7 +99,7 @@ def overlapping(
             detections.take(detection, axis=0),
             None if region is None else region.take(truth),
         )
-        yield Overlaps(truth, detection, overlap).take(np.flatnonzero(overlap >= least))
+        yield Overlaps(truth, detection, overlap).take(np.flatnonzero(overlap >= (least or 1e-300)))
 
 
 def _sweep(
@@ -113,7 +113,7 @@ def _sweep(
 ) -> _Windows:
     edge, side = objects[:, axis], np.maximum(objects[:, axis + 2], 0)
     spare = 1.001 - least
-    first = edge - side * (spare / least)
+    first = edge - side * (spare / least) if least else edge
     last = edge + side * (spare if region is None else np.where(region, 1, spare))
 
     group_bits = max(bits_for(object_group), bits_for(detection_group))
@@ -131,9 +131,13 @@ def _sweep(
     # Looking keys up in their own order is several times faster.
     firsts, by_first = sort_with_rows(key(object_group, first))
     start, count = np.empty((2, len(objects)), np.int64)
-    start[by_first] = keys.searchsorted(firsts)
+    reached = keys
+    if not least:  # the window begins at the first detection that reaches as far as the object
+        far_edge = detections[:, axis] + np.maximum(detections[:, axis + 2], 0)
+        reached = np.maximum.accumulate(key(detection_group, far_edge).take(order))
+    start[by_first] = reached.searchsorted(firsts)
     count[by_first] = keys.searchsorted(key(object_group, last).take(by_first), "right")
-    count -= start
+    count = np.maximum(count - start, 0)
 
     across = 1 - axis
     object_low, low = objects[:, across].copy(), detections[:, across].take(order)
@@ -154,3 +158,13 @@ def _narrower(along_x: _Windows, along_y: _Windows) -> _Windows:
         np.concatenate([along_x.low, along_y.low]),
         np.concatenate([along_x.high, along_y.high]),
     )
+
+
+def every_pair(object_group: Ints, detection_group: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
+    """All pairs within a group, in the objects' order, and about `most` at a time."""
+    groups, order = sort_with_rows(detection_group)
+    start = groups.searchsorted(object_group)
+    count = groups.searchsorted(object_group, "right") - start
+    for block in cut_by_cost(count, most):
+        truth, place = expand(start[block], count[block])
+        yield truth + block.start, order.take(place)

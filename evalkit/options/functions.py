@@ -27,7 +27,7 @@ from evalkit.options.inputs import (
     OriginOption,
     PathLike,
 )
-from evalkit.options.rules import RuleOptions
+from evalkit.options.rules import SHAPE, RuleOptions, Shape
 
 GROUPS = PATH._replace(
     wanted="a CSV file, a field of the images, 'folders', or groups by image",
@@ -126,6 +126,14 @@ class WriteOptions(OriginOption, total=False):
     pictures: Annotated[
         Literal["copy", "link"] | None,
         Option(one_of("copy", "link"), "Put the pictures in DST too."),
+    ]
+    shape: Annotated[
+        Shape | None, Option(SHAPE, "Write only this shape. Without it, YOLO rows are boxes.")
+    ]
+    min_score: Annotated[float | None, Option(NUMBER, "Leave out detections that score less.")]
+    drop_scores: Annotated[bool, Option(FLAG, "Write detections as labels.", False)]
+    url_prefix: Annotated[
+        str | None, Option(TEXT, "Where Label Studio finds the pictures.", metavar="URL")
     ]
     strict: Annotated[bool, Option(FLAG, "Refuse to lose anything.", False)]
     verify: Annotated[bool, Option(FLAG, "Read the output back and compare it.", False)]

@@ -160,6 +160,16 @@ class InputOptions(ReadOptions, total=False):
     rename_detected: Annotated[
         Mapping[str, str] | None, Option(RENAMINGS, "Rename a class in the detections alone.")
     ]
+    image_labels: Annotated[
+        PathLike | None,
+        Option(PATH, "Open Images' CSV of the classes checked in each image.", metavar="FILE"),
+    ]
+    hierarchy: Annotated[
+        PathLike | None,
+        Option(
+            PATH, "Open Images' JSON of classes; a label counts for those above.", metavar="FILE"
+        ),
+    ]
     image_offset: Annotated[int, Option(INTEGER, "Move each detection this many images on.", 0)]
     gt_format: Annotated[
         str | None, Option(FORMAT, "The ground truth's format, if not recognised.")

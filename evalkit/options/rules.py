@@ -10,6 +10,7 @@ from evalkit._support.keywords import (
     Kind,
     Option,
     assignments,
+    number,
     one_of,
     one_or_many,
     whole_number,
@@ -17,7 +18,10 @@ from evalkit._support.keywords import (
 
 IouTie: TypeAlias = Literal["first", "counted", "last"]
 Counting: TypeAlias = Literal["ignored", "counted"]
-Crowd: TypeAlias = Literal["ignored", "region", "dropped", "counted"]
+Difficult: TypeAlias = Literal["ignored", "once", "counted"]
+Empty: TypeAlias = Literal["ignored", "dropped", "counted"]
+Crowd: TypeAlias = Literal["ignored", "region", "group", "dropped", "counted"]
+Shape: TypeAlias = Literal["box", "mask", "oriented", "keypoints"]
 Interpolation: TypeAlias = Literal[
     "all-point", "11-point", "101-point", "trapezoid", "trapezoid-old"
 ]
@@ -63,6 +67,14 @@ THRESHOLDS = Kind(
     _parse_thresholds,
     "X",
 )
+SHAPE = one_of(*get_args(Shape))
+POSITIVE = number("a number above 0", 1e-9, 1e9)
+SIGMAS = Kind(
+    "numbers above 0, one for each keypoint or one for all, such as 0.05",
+    lambda value: tuple(map(POSITIVE.accept, one_or_many(value))),
+    lambda text: list(map(float, text.replace(",", " ").split())),
+    "X[,X...]",
+)
 CAP = whole_number("a whole number from 1", 1)
 CAPS = Kind(
     "whole numbers from 1, such as 1,10,300",
@@ -82,6 +94,13 @@ AREAS = Kind(
 class RuleOptions(TypedDict, total=False):
     """The protocol has their defaults. Those without help are reached through --rule."""
 
+    shape: Annotated[
+        Shape | None, Option(SHAPE, "What overlap is measured on; by default, usually the box.")
+    ]
+    sigmas: Annotated[
+        float | Sequence[float] | None,
+        Option(SIGMAS, "How far each keypoint may stray, or all alike; by default COCO's."),
+    ]
     iou: Annotated[
         float | Sequence[float],
         Option(THRESHOLDS, "IoU thresholds: 0.5, 0.5,0.75 or 0.5:0.95.", KEEP),
@@ -89,9 +108,11 @@ class RuleOptions(TypedDict, total=False):
     inclusive_pixels: Annotated[bool, Option(FLAG, default=KEEP)]
     next_best: Annotated[bool, Option(FLAG, default=KEEP)]
     iou_tie: Annotated[IouTie, Option(one_of(*get_args(IouTie)), default=KEEP)]
-    difficult: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
+    exceeds: Annotated[bool, Option(FLAG, default=KEEP)]
+    difficult: Annotated[Difficult, Option(one_of(*get_args(Difficult)), default=KEEP)]
     crowd: Annotated[Crowd, Option(one_of(*get_args(Crowd)), default=KEEP)]
-    empty: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
+    empty: Annotated[Empty, Option(one_of(*get_args(Empty)), default=KEEP)]
+    empty_detections: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
     unverified: Annotated[Counting, Option(one_of(*get_args(Counting)), default=KEEP)]
     areas: Annotated[
         Mapping[str, tuple[float, float]] | Sequence[tuple[str, float, float]],
@@ -102,6 +123,9 @@ class RuleOptions(TypedDict, total=False):
         Option(CAPS, "Caps per image and class, or none; AP uses the largest.", KEEP, "--max-dets"),
     ]
     image_cap: Annotated[int | None, Option(CAP)]
+    cap_grows: Annotated[bool, Option(FLAG, default=KEEP)]
+    frequencies: Annotated[bool, Option(FLAG, default=KEEP)]
+    keypoint_area: Annotated[float, Option(POSITIVE, default=KEEP)]
     interpolation: Annotated[Interpolation, Option(one_of(*get_args(Interpolation)), default=KEEP)]
     classes: Annotated[
         str | Sequence[str] | None,

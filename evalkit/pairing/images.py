@@ -125,7 +125,7 @@ def _by_name(truth: Images, images: Images, rows: list[int]) -> Candidates:
     index, paths = PathIndex(_paths(truth)), _paths(images)
     spellings: list[Callable[[str], str]] = [
         lambda stem: stem_of(base_of(stem)).casefold(),  # IMG_1.jpg.txt for img_1.jpg
-        lambda stem: stem.replace("/", "_"),  # Ultralytics flattens folders so
+        lambda stem: re.sub(r"[/ ]", "_", stem),  # Ultralytics flattens folders so
         lambda stem: base_of(stem).lstrip("0"),  # 17 for 000017, as a number has it
         lambda stem: re.sub("^[0-9a-f]{8}-", "", base_of(stem)),  # Label Studio's upload prefix
     ]

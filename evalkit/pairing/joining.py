@@ -20,6 +20,7 @@ from evalkit.pairing.pair import Pair
 from evalkit.pairing.scope import in_scope
 from evalkit.pairing.scores import with_scores
 from evalkit.schema.notices import Notice
+from evalkit.schema.poses import with_points_ordered_like
 from evalkit.storage.sizes import MissingSizes, in_unit, turned, with_sizes
 
 INVERTED = Notice("inverted-detections", "Inverted or empty detections, counted as false positives")
@@ -38,6 +39,7 @@ def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[P
 
     placed, written, seen = [], [], []
     for side in sides:
+        side = replace(side, boxes=with_points_ordered_like(side, truth))
         truth, side, rows = join_images(truth, side, inputs)
         seen.append(named_images(truth, side, rows, inputs))
         stated = np.full((len(truth.images), 2), np.nan)

@@ -20,6 +20,8 @@ def with_scores(found: Loaded, truth: Dataset, inputs: Inputs) -> Loaded:
         fix = "The ground truth has scores, so the two may be swapped: it comes first"
     else:
         fix = "Export them with their confidence (in Ultralytics, save_conf=True)"
+    if found.format == "yolo" and "mask" in found.boxes.extras:
+        fix += ". If the rows are poses and not polygons, pass --kpt-shape K D"
     raise InputError(
         f"{found.place(int(unscored.argmax()))}: the score is missing or NaN, so this detection "
         f"cannot be ranked ({np.count_nonzero(unscored):,} in all). {fix}. To give them all one "

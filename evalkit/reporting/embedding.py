@@ -9,7 +9,7 @@ import numpy as np
 from evalkit.errors import InputError
 from evalkit.storage.files import SETTINGS_FILE_LIMIT
 from evalkit.storage.opening import open_file
-from evalkit.storage.pictures import Picture, picture_at, upright_size
+from evalkit.storage.pictures import Picture, can_be_decoded, picture_at, upright_size
 from evalkit.storage.store import suffix_of
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ def photo(found: Picture, stated: tuple[float, float]) -> tuple[str, tuple[int, 
         return None
     try:
         with found.decoded() as picture:
+            if not can_be_decoded(picture):
+                return None
             size = upright_size(picture)
             # Labels that state the stored size were drawn without the EXIF rotation.
             as_stored = size != picture.size == stated
@@ -52,10 +54,14 @@ def _in_colour(picture: "Image") -> "Image":
 
 
 def logo(path: str) -> str:
+    from PIL import ImageOps
+
     if suffix_of(path) == "svg":
         return _data_uri(_bare_svg(path), "svg+xml")
     with picture_at(path).decoded() as picture:
-        pixels = picture.convert("RGBA")
+        if not can_be_decoded(picture):
+            raise InputError(f"{path}: is too large for a logo; use a smaller picture")
+        pixels = ImageOps.exif_transpose(picture).convert("RGBA")
     pixels.thumbnail(LOGO_SIZE)
     return _encoded(pixels, "png")
 

@@ -13,7 +13,7 @@ from evalkit.analysis.thresholds import Sweep
 from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result, reaches
-from evalkit.evaluation.scoring import score
+from evalkit.evaluation.scoring import rescored
 from evalkit.reporting.sketches import Sketch, confidence_grid
 
 
@@ -106,8 +106,8 @@ def slider(analysis: Analysis) -> dict[str, object]:
 
 def coco_figures(result: Result) -> Mapping[str, float | None]:
     protocol = result.protocol
-    rules = replace(COCO, classes=protocol.classes, class_agnostic=protocol.class_agnostic)
-    return (result if protocol == rules else score(result.pair, rules)).summary
+    rules = replace(COCO, sigmas=protocol.sigmas).for_shape(result.shape)
+    return (result if protocol == rules else rescored(result, rules)).summary
 
 
 @dataclass(frozen=True)

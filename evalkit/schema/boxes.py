@@ -13,7 +13,9 @@ from evalkit.schema.columns import Column, present_in, stacked, taken
 
 ARRAYS = ("image", "label", "xywh", "score", "area", "crowd", "difficult", "line")
 LARGEST_COORDINATE = 1e12
-SHAPES = ("mask", "keypoints")
+SHAPES = ("mask", "oriented", "keypoints")
+# Marks the rows that came without a box, and have the one around their shape.
+BOXLESS = "boxless"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +29,7 @@ class Boxes:
     difficult: Mask  # (N,)
     line: Ints  # (N,) in the image's source file, or 0
     # Where any box has one: its "id", its shapes, and its "fields", a dict of everything else.
-    # A "mask" is polygons or run lengths, and "keypoints" are x, y, v triples, both as in COCO.
+    # `shapes` says what those hold.
     extras: Mapping[str, Column] = field(default_factory=dict)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Optional columns, whose values need not be parsed until someone asks for them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from evalkit._support.arrays import Ints, Mask, totals_before
+from evalkit._support.arrays import Ints, Mask, run_starts, sort_with_rows, totals_before
+from evalkit.errors import RowError
 
 # Gives the values with these numbers.
 Supplier: TypeAlias = Callable[[Ints], list[Any]]
@@ -53,7 +55,17 @@ class Column:
         return len(self.numbers)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Column.of, (self.values(),)
+        return Column.of, (self._own_values(),)
+
+    def held(self) -> Self:
+        """With its values in memory, so that it needs no file."""
+        return self.of(self._own_values())
+
+    def _own_values(self) -> list[Any]:
+        import msgspec
+
+        # Raw JSON is a view of a whole run of records.
+        return [v.copy() if type(v) is msgspec.Raw else v for v in self.unparsed()]
 
     @property
     def present(self) -> Mask:
@@ -67,12 +79,19 @@ class Column:
         suppliers = tuple(partial(_changed, supplier, change) for supplier in self.suppliers)
         return type(self)(self.numbers, suppliers, self.counts)
 
+    def recast(self, change: Callable[[list[Any], Ints], list[Any]]) -> Self:
+        """Values are changed together when they are asked for. `change` gets their rows too."""
+        return self.deferred(lambda rows: change(self.take(rows).unparsed(), rows), self.present)
+
     def unparsed(self) -> list[Any]:
         values: list[Any] = [None] * len(self)
         first = totals_before(np.array(self.counts, np.int64))
         owner = first.searchsorted(self.numbers, "right") - 1
-        for at in np.unique(owner[self.present]).tolist():
-            rows = np.flatnonzero(owner == at)
+        owner, order = sort_with_rows(owner + 1)
+        for run in np.split(np.arange(len(self)), np.flatnonzero(run_starts(owner))[1:]):
+            if not len(run) or not owner[run[0]]:
+                continue
+            at, rows = owner[run[0]] - 1, order[run]
             supplied: list[Any] = self.suppliers[at](self.numbers[rows] - first[at])
             if len(rows) == len(self):
                 return supplied
@@ -86,6 +105,23 @@ class Column:
 
         values: list[Any] = msgspec.json.decode(msgspec.json.encode(self.unparsed()))
         return values
+
+
+def parsed(values: list[Any], shape: Any, fault: str) -> list[Any]:
+    """With JSON decoded as `shape`, which all other values have already. Raises RowError."""
+    import msgspec
+
+    rows = [row for row, value in enumerate(values) if type(value) is msgspec.Raw]
+    text = b"[%b]" % b",".join([values[row] for row in rows])
+    try:
+        decoded: list[Any] = msgspec.json.decode(text, type=list[shape], strict=False)
+    except msgspec.ValidationError as error:
+        at = re.search(r"\$\[(\d+)\]", str(error))
+        raise RowError(rows[int(at[1]) if at else 0], fault) from None
+    if len(rows) == len(values):
+        return decoded
+    by_row = dict(zip(rows, decoded, strict=True))
+    return [by_row.get(row, value) for row, value in enumerate(values)]
 
 
 def picked(values: Sequence[Any], numbers: Ints) -> list[Any]:

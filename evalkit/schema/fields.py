@@ -19,9 +19,30 @@ FEDERATED, NEVER_LABELLED, REGIONS, NAMED_IN_ROWS = (
     "regions",
     "in rows",
 )
+# A class's names for its keypoints. A dataset may have them by class name, and also each point's
+# mirror partner and its sigma, as in Ultralytics' settings.
+POINT_NAMES, NAMES_BY_CLASS, MIRRORS, SIGMAS = (
+    "keypoints",
+    "kpt_names",
+    "flip_idx",
+    "kpt_oks_sigmas",
+)
+# An image's key and address in a labelling tool, and the picture that its label file holds.
+ADDRESS, EMBEDDED = "address", "embedded"
+TRACK = "track_id"
 # Fields that only repeat a column.
 REPEATS = frozenset(
-    {"score", "confidence", "difficult", "ignore", "num_keypoints", "category_name"}
+    {
+        "score",
+        "confidence",
+        "difficult",
+        "ignore",
+        "num_keypoints",
+        "category_name",
+        "poly",
+        "obb",
+        "rbox",
+    }
 )
 
 
@@ -32,13 +53,27 @@ def holds_something(value: object) -> bool:
     return bool(value) and value != "none"
 
 
+def flattened(fields: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Those under "attributes" and the others alike, less the empty and those that repeat."""
+    stated = dict(fields or {})
+    if isinstance(stated.get("attributes"), dict):
+        stated |= stated.pop("attributes")
+    empty: tuple[Any, ...] = (None, "", [], [[]], {})
+    return {name: v for name, v in stated.items() if name not in REPEATS and v not in empty}
+
+
+def attributes(values: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A box's or an image's fields, from the values that its format leaves to the user."""
+    stated = {name: value for name, value in values.items() if value is not None and value != ""}
+    fields = {TRACK: stated.pop(TRACK)} if TRACK in stated else {}
+    if isinstance(fields.get(TRACK), str):
+        fields[TRACK] = canonical_id(fields[TRACK])
+    return fields | {"attributes": stated} if stated else fields or None
+
+
 def telling_names(fields: Mapping[str, Any]) -> Iterable[str]:
-    for name, value in fields.items():
-        if name == "attributes" and isinstance(value, dict):
-            yield from telling_names(value)
-        elif name not in REPEATS and (
-            holds_something(value) or (name in ("track_id", "group_id") and value == 0)
-        ):
+    for name, value in flattened(fields).items():
+        if holds_something(value) or (name in (TRACK, "group_id") and value == 0):
             yield name
 
 

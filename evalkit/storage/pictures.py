@@ -1,6 +1,7 @@
 """Finding and opening a dataset's pictures."""
 
 import os
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,6 +13,7 @@ from evalkit.errors import InputError
 from evalkit.schema.images import Images
 from evalkit.schema.naming import PICTURE_SUFFIXES, PathIndex, base_of, composed, stem_of
 from evalkit.storage.disk import Disk
+from evalkit.storage.files import MIB
 from evalkit.storage.store import Store, suffix_of
 
 if TYPE_CHECKING:
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 EXIF_ORIENTATION = 0x0112
 SIDEWAYS = (5, 6, 7, 8)
+MOST_PIXELS = 180_000_000  # of a picture that is decoded, and not only measured
+_unlimited = threading.Lock()
 
 
 class Folder(NamedTuple):
@@ -78,7 +82,7 @@ class Picture(NamedTuple):
             with (
                 warnings.catch_warnings(action="ignore"),
                 self.stream() as stream,
-                Image.open(stream) as picture,
+                _opened(stream) as picture,
             ):
                 yield picture
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -133,10 +137,45 @@ def _likeliest(twins: list[str], name: str, splits: tuple[str, ...]) -> list[str
     return [twin for twin in twins if set(splits) & set(twin.split("/"))] or twins
 
 
-def upright_size(picture: "ImageFile") -> tuple[int, int]:
+def _orientation(picture: "ImageFile") -> int:
     from PIL import Image
 
-    # A PNG's own getexif decodes every pixel to look for a late chunk; the header is enough.
-    sideways = Image.Image.getexif(picture).get(EXIF_ORIENTATION) in SIDEWAYS
+    # A PNG's own getexif decodes every pixel to reach a late chunk, so we skip to that.
+    if picture.format == "PNG" and "exif" not in picture.info and picture.fp:
+        resume = picture.fp.tell()
+        picture.fp.seek(len(b"\x89PNG\r\n\x1a\n"))
+        while len(head := picture.fp.read(8)) == 8 and head[4:] not in (b"eXIf", b"IEND"):
+            picture.fp.seek(int.from_bytes(head[:4]) + 4, os.SEEK_CUR)
+        if head[4:] == b"eXIf":
+            picture.info["exif"] = picture.fp.read(min(int.from_bytes(head[:4]), MIB))
+        picture.fp.seek(resume)
+    return int(Image.Image.getexif(picture).get(EXIF_ORIENTATION) or 1)
+
+
+def is_turned(picture: "ImageFile") -> bool:
+    return _orientation(picture) in range(2, 9)
+
+
+def upright_size(picture: "ImageFile") -> tuple[int, int]:
     # Pillow reports a TIFF's size upright already.
-    return picture.size[::-1] if sideways and picture.format != "TIFF" else picture.size
+    is_sideways = _orientation(picture) in SIDEWAYS and picture.format != "TIFF"
+    return picture.size[::-1] if is_sideways else picture.size
+
+
+def _opened(stream: IO[bytes]) -> "ImageFile":
+    """Without Pillow's limit on pixels, since a header alone costs nothing."""
+    from PIL import Image
+
+    try:
+        return Image.open(stream)
+    except Image.DecompressionBombError:
+        with _unlimited:
+            limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+            try:
+                return Image.open(stream)
+            finally:
+                Image.MAX_IMAGE_PIXELS = limit
+
+
+def can_be_decoded(picture: "ImageFile") -> bool:
+    return picture.width * picture.height <= MOST_PIXELS

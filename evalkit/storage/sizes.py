@@ -10,6 +10,7 @@ from evalkit._support.progress import track
 from evalkit.errors import InputError, first_few
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.images import Images
+from evalkit.schema.moving import with_shapes_scaled
 from evalkit.storage.pictures import locate, upright_size
 
 # A millionth of a pixel: rounding there removes float noise, such as 10.000000000000004.
@@ -54,7 +55,9 @@ def in_unit(dataset: D, unit: Literal["pixels", "fractions"], purpose: str) -> D
     scale = np.tile(images.size, 2).take(dataset.boxes.image, axis=0)
     xywh = dataset.boxes.xywh
     xywh = (xywh * scale).round(PIXEL_DECIMALS) if unit == "pixels" else xywh / scale
-    return replace(dataset, images=images, boxes=replace(dataset.boxes, xywh=xywh), unit=unit)
+    factors = (images.size, PIXEL_DECIMALS) if unit == "pixels" else (1 / images.size, 12)
+    boxes = with_shapes_scaled(replace(dataset.boxes, xywh=xywh), *factors)
+    return replace(dataset, images=images, boxes=boxes, unit=unit)
 
 
 def in_pixels(dataset: Dataset) -> Dataset:

@@ -124,7 +124,6 @@ def test_plain_text_asks_which_layout():
     [
         ("x.xml", cvat('<points label="cat" points="1,2"/>'), "shapes-left-out"),
         ("a.json", labelme("line", [[1, 2], [3, 4]]), "shapes-left-out"),
-        ("a.json", labelme("circle", [[5, 5], [8, 9]]), "shapes-as-boxes"),
         ("x.json", studio({"type": "choices", "value": {"choices": ["day"]}}), "shapes-left-out"),
     ],
 )

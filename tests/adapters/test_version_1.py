@@ -48,5 +48,5 @@ def test_it_reads_back_whole(path):
             for k, v in stored.images.splits.items()
         }
         assert (members["train"], members["val"]) == (["a", "empty"], ["b"])
-    if "unused classes" in holds:
+    if "unused classes" in holds and name != "label-studio":  # it had no labelling config
         assert stored.classes.names == tuple(label.values())

@@ -167,7 +167,7 @@ def test_what_each_target_cannot_hold_is_counted():
         for to in ("coco", "voc", "yolo")
     }
     assert lost["coco"] == {}
-    assert lost["voc"] == besides | {"crowds-as-difficult": 1}
+    assert lost["voc"] == {"masks": 1, "crowds-as-difficult": 1}
     assert lost["yolo"] == besides | {"crowds-left-out": 1, "difficult-lost": 1, "clipped": 1}
     assert evalkit.read("coco").boxes.difficult.tolist() == [True, False, False]
     assert evalkit.read("voc").boxes.difficult.tolist() == [True, True, False]

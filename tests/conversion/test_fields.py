@@ -143,7 +143,7 @@ def test_roboflows_parent_class_comes_back():
 
 def test_scoring_boxes_parses_no_shape_or_field(monkeypatch):
     monkeypatch.setattr(deferred, "_explained", lambda *_: pytest.fail("parsed"))
-    found = [each | {"score": 1} for each in rich()["annotations"]]
+    found = [each | {"score": 1, "segmentation": []} for each in rich()["annotations"]]
     assert len(evalkit.evaluate(rich(), found, "coco").detections.boxes) == len(found)
 
 
@@ -186,7 +186,7 @@ TASK = {"data": {"image": "a.jpg"}, "annotations": [{"result": []}]}
 )
 def test_strict_names_each_field_that_would_be_lost(name, content, word):
     put({name: content, "a.jpg": (200, 100)})
-    assert word in refusal(evalkit.convert, name, "out", "yolo", strict=True)
+    assert word in refusal(evalkit.convert, name, "out", "text-xyxy", strict=True)
     if word.islower():
         evalkit.convert(name, "out.json", "coco", **EXACT)
         assert f'"{word}"' in Path("out.json").read_text()

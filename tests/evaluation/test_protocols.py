@@ -150,7 +150,7 @@ def test_class_subset_and_class_agnostic():
     assert "bird" in refusal(evaluate, truth, found, classes=["bird"])
 
 
-@pytest.mark.parametrize("protocol", list(evalkit.PROTOCOLS))
+@pytest.mark.parametrize("protocol", sorted({*evalkit.PROTOCOLS} - {"lvis", "openimages"}))
 def test_inverted_detection_is_a_false_positive(protocol):
     found = results([("a", "cat", (50, 10, -40, 40), 0.9), ("a", "cat", BOX, 0.8)])
     result = evaluate(coco([("a", "cat", BOX)]), found, protocol)

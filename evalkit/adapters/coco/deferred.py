@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from evalkit._support.arrays import Ints, renumbering, stable_order, totals_before
-from evalkit.adapters.coco.records import EMPTY_BYTES, Records
+from evalkit.adapters.coco.records import EMPTY_BYTES, Annotation, Records, rotation_in
 from evalkit.adapters.parsing.json_files import decoded
+from evalkit.schema.boxes import BOXLESS
 from evalkit.schema.columns import Column, picked
 from evalkit.storage.files import File, HeldFile
 
@@ -51,7 +52,9 @@ def record_columns(file: File, parts: Sequence[Records]) -> dict[str, Column]:
     for name, decode in {
         "id": _ids,
         "mask": _masks,
+        "oriented": _oriented,
         "keypoints": _keypoints,
+        BOXLESS: _marks,
         "fields": _fields,
     }.items():
         if any(1 in run.get(name, b"") for run in runs):
@@ -93,6 +96,14 @@ def _keypoints(data: bytes) -> list[Any]:
     return [row.keypoints for row in msgspec.json.decode(data, type=list[_Shapes])]
 
 
+def _oriented(data: bytes) -> list[Any]:
+    return [row.poly for row in msgspec.json.decode(data, type=list[Annotation], strict=False)]
+
+
+def _marks(data: bytes) -> list[Any]:
+    return [True] * len(_ids(data))
+
+
 def _fields(data: bytes) -> list[Any]:
     rows = []
     for record in msgspec.json.decode(data, type=list[dict[str, msgspec.Raw]]):
@@ -102,5 +113,7 @@ def _fields(data: bytes) -> list[Any]:
             if key not in _COLUMNS and not (key in _SHAPES and len(raw) > EMPTY_BYTES)
         }
         fields.pop("file_name", None)  # the image table has it
+        if rotation_in(fields.get("attributes")):  # the oriented box has it
+            del fields["attributes"]["rotation"]
         rows.append(fields)
     return rows

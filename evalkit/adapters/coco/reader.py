@@ -33,7 +33,7 @@ from evalkit.storage.pictures import Home
 from evalkit.storage.store import HEAD_BYTES
 
 # COCO's own folder also holds these, for the same images.
-OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_", "labels_")
 
 
 def is_coco(file: Sample) -> bool:
@@ -155,11 +155,17 @@ FORMATS = [
             "unused classes",
             "spaces",
             "overhang",
+            "sizes",
             "masks",
+            "parts",
+            "run lengths",
+            "oriented",
+            "quadrilaterals",
             "keypoints",
             "fields",
         ),
         writes="either",
+        needs=("upright pictures",),
         shelved=SHELVES,
     )
 ]

@@ -9,13 +9,13 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count, islice
-from math import nan
+from math import nan, radians
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
 
-from evalkit.adapters.coco.masks import box_around
 from evalkit.adapters.parsing.values import flag, number
 from evalkit.storage.files import File, OpenFile
 
@@ -28,6 +28,9 @@ BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 # "null" and "[[]]" are as long as an empty shape gets.
 EMPTY_BYTES = 4
 _ABSENT = msgspec.Raw(b"null")
+NO_BOX = (0.0, 0.0, 0.0, 0.0)
+# Where other tools put an oriented box: corners, or centre, size and radians.
+ORIENTED_KEYS = ("poly", "obb", "rbox")
 
 
 class Result(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -39,6 +42,15 @@ class Result(msgspec.Struct, gc=False, forbid_unknown_fields=True):
 
 class NamedResult(Result, gc=False, forbid_unknown_fields=True):
     file_name: str
+
+
+class ShapedResult(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    score: float
+    bbox: tuple[float, float, Positive, Positive] = NO_BOX
+    segmentation: msgspec.Raw = _ABSENT
+    keypoints: msgspec.Raw = _ABSENT
 
 
 class Label(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -66,6 +78,9 @@ class Annotation(msgspec.Struct, gc=False):
     file_name: str | None = None
     segmentation: msgspec.Raw = _ABSENT
     keypoints: msgspec.Raw = _ABSENT
+    poly: msgspec.Raw = _ABSENT
+    obb: msgspec.Raw = _ABSENT
+    rbox: msgspec.Raw = _ABSENT
     attributes: Any = None
     ignore: Any = None
     id: Any = None
@@ -73,10 +88,15 @@ class Annotation(msgspec.Struct, gc=False):
     def __post_init__(self) -> None:
         if self.category_id is None and self.category_name is None:
             raise ValueError("Object missing required field `category_id`")
-        if self.bbox is None or len(self.bbox) != 4 or not (self.bbox[2] or self.bbox[3]):
-            self._find_box()
+        if self.bbox and len(self.bbox) != 4:
+            raise ValueError(f"bbox has {len(self.bbox)} numbers, not x, y, width and height")
+        if len(self.poly) <= EMPTY_BYTES:
+            self.poly = self.obb if len(self.obb) > EMPTY_BYTES else self.rbox
         if self.attributes and isinstance(self.attributes, dict):
             self._take_attributes()
+        if not self.bbox or not (self.bbox[2] or self.bbox[3]):
+            has_shape = max(map(len, (self.segmentation, self.keypoints, self.poly))) > EMPTY_BYTES
+            self.bbox = NO_BOX if has_shape or not self.bbox else self.bbox
         if self.score is None:
             self.score = nan if self.confidence is None else self.confidence
         if self.area is None or self.area < 0:
@@ -85,27 +105,34 @@ class Annotation(msgspec.Struct, gc=False):
         self.difficult = flag(self.difficult, "difficult") if self.difficult else False
         self.difficult |= flag(self.ignore, "ignore") if self.ignore else False
 
-    def _find_box(self) -> None:
-        if self.bbox and len(self.bbox) != 4:
-            raise ValueError(f"bbox has {len(self.bbox)} numbers, not x, y, width and height")
-        try:
-            self.bbox = box_around(self.segmentation) or self.bbox
-        except msgspec.ValidationError:
-            raise ValueError("segmentation is neither polygons nor run lengths") from None
-        if not self.bbox:
-            raise ValueError("there is no bbox, and no segmentation to take one from")
-
     def _take_attributes(self) -> None:
         """CVAT keeps these among the attributes."""
         self.difficult = self.attributes.get("difficult", self.difficult)
         if self.score is None and "score" in self.attributes:
-            self.score = number(str(self.attributes["score"]), "score")
+            with suppress(ValueError):  # it may be the user's own, such as "high"
+                self.score = number(str(self.attributes["score"]), "score")
+        if self.bbox and (degrees := rotation_in(self.attributes)):
+            x, y, width, height = self.bbox
+            turned = x + width / 2, y + height / 2, width, height, radians(degrees)
+            self.poly, self.bbox = msgspec.Raw(msgspec.json.encode(turned)), NO_BOX
+
+
+def rotation_in(attributes: Any) -> float:
+    """CVAT gives a box before it is turned, and these degrees. A word is the user's own."""
+    degrees = attributes.get("rotation") if isinstance(attributes, dict) else None
+    return degrees % 360 if isinstance(degrees, float) else 0
 
 
 # Each run takes the first shape that fits, so a file pays only for the fields that it has.
 _DECODERS: list[msgspec.json.Decoder[Any]] = [
     msgspec.json.Decoder(shape, strict=False)
-    for shape in (list[Result], list[Label], list[NamedResult], list[Annotation])
+    for shape in (
+        list[Result],
+        list[Label],
+        list[NamedResult],
+        list[ShapedResult],
+        list[Annotation],
+    )
 ]
 
 
@@ -165,10 +192,14 @@ class Decoder:
             run["area"] = struct.pack(floats, *[row.area for row in rows])
             run["crowd"] = bytes([row.iscrowd for row in rows])
             run["id"] = b"\1" * len(rows)
+        if "segmentation" in fields:
             run["mask"] = bytes([len(row.segmentation) > EMPTY_BYTES for row in rows])
+        if "keypoints" in fields:
+            run["keypoints"] = bytes([len(row.keypoints) > EMPTY_BYTES for row in rows])
+            run["boxless"] = bytes([row.bbox is NO_BOX for row in rows])
         if "difficult" in fields:
             run["difficult"] = bytes([row.difficult for row in rows])
-            run["keypoints"] = bytes([len(row.keypoints) > EMPTY_BYTES for row in rows])
+            run["oriented"] = bytes([len(row.poly) > EMPTY_BYTES for row in rows])
             run["fields"] = b"\1" * len(rows)
         return run
 

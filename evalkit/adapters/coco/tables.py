@@ -16,8 +16,8 @@ from evalkit.adapters.coco.records import (
     Records,
 )
 from evalkit.adapters.source import Source
-from evalkit.errors import InputError, first_few
-from evalkit.schema.boxes import Boxes
+from evalkit.errors import InputError, RowError, first_few, require_none
+from evalkit.schema.boxes import BOXLESS, Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import Column, marked
 from evalkit.schema.dataset import Dataset
@@ -25,6 +25,7 @@ from evalkit.schema.fields import FEDERATED, NAMED_IN_ROWS, PLACEHOLDERS
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id, base_of, canonical_id, id_order
 from evalkit.schema.notices import Notice
+from evalkit.schema.shapes import enclosing, rows_being
 from evalkit.storage.files import File, HeldFile
 from evalkit.storage.pictures import Home
 
@@ -106,6 +107,9 @@ def dataset_of(
         extras,
     )
 
+    if BOXLESS in extras:
+        boxes = _with_boxes_around_shapes(boxes, place)
+
     def unlisted(
         key: str, ids: list[Id], rows: Ints, column: Ints, kind: Notice
     ) -> tuple[Notice, ...]:
@@ -171,6 +175,21 @@ def _boxes(
     if "area" in columns and not (columns["area"] > 0).any():
         del columns["area"]  # an exporter that does not know the areas writes 0 for them all
     return Boxes.of(image, label, xywh, extras=extras, **columns)
+
+
+def _with_boxes_around_shapes(boxes: Boxes, place: str) -> Boxes:
+    rows, xywh, area = np.flatnonzero(boxes.having(BOXLESS)), boxes.xywh.copy(), boxes.area.copy()
+    try:
+        with rows_being(rows):
+            xywh[rows], own_area = enclosing(boxes.take(rows))
+        require_none(np.isnan(xywh[:, 0]), "there is no bbox, and no shape to take one from")
+    except RowError as error:
+        raise InputError(
+            f"{place}: at annotation[{error.row}]: {error}; correct or remove that entry"
+        ) from None
+    is_stated = (area[rows] > 0) & np.isnan(boxes.score[rows])  # a result's is never read
+    area[rows] = np.where(is_stated, area[rows], own_area)
+    return replace(boxes, xywh=xywh, area=area)
 
 
 def _rows_by_id(entries: Sequence[Any], name: str, place: str) -> dict[Id, int]:

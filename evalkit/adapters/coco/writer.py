@@ -9,26 +9,35 @@ import msgspec
 import numpy as np
 
 from evalkit._support.arrays import renumbering
+from evalkit.adapters.coco.records import ORIENTED_KEYS
 from evalkit.adapters.coco.tables import Tables
 from evalkit.adapters.format import shelves
 from evalkit.adapters.output import Output, extension, partition, size_of, tidy_numbers
 from evalkit.adapters.parsing.json_files import json_bytes, read_json
 from evalkit.adapters.source import Source
-from evalkit.schema.boxes import SHAPES, Boxes
+from evalkit.schema.boxes import BOXLESS, Boxes
 from evalkit.schema.columns import picked, values_in
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import INFO, LICENCES, NAMED_IN_ROWS, PLACEHOLDERS
+from evalkit.schema.fields import INFO, LICENCES, NAMED_IN_ROWS, PLACEHOLDERS, POINT_NAMES
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id, canonical_id
 from evalkit.schema.notices import Notice
+from evalkit.schema.poses import point_names
+from evalkit.schema.shapes import corner_values, stored
 
 RECORDS_PER_BLOCK = 1 << 11
 SHELVES = shelves(
     r"annotations/instances_(?:results|(?P<split>[^/]+))\.json",
     r"(?P<split>train|val\w*|test)/_annotations\.coco\.json",
 )
-NO_SIZE = Notice(
-    "no-size", "Images written without a size", "Give the folder of pictures with --images"
+IN_ONE_FILE = Notice(
+    "splits-lost",
+    "Splits in one file, whose images other tools take as one set",
+    "Name a folder for a file per split, or choose one with --split",
+    loss=True,
+)
+DIFFICULT_MARKED = Notice(
+    "difficult-as-attribute", "Difficult objects, marked in attributes; pycocotools counts them"
 )
 IDS_CHANGED = Notice("image-ids-changed", "Images given new ids, since theirs repeat or mix types")
 BOX_IDS_CHANGED = Notice(
@@ -39,7 +48,7 @@ BOX_IDS_CHANGED = Notice(
 class Record(msgspec.Struct, gc=False, omit_defaults=True):
     image_id: Id
     category_id: Id
-    bbox: list[float]
+    bbox: list[float] | None = None
     score: float | None = None
     id: Id | None = None
     area: float | None = None
@@ -58,9 +67,12 @@ def write_coco(dataset: Dataset, output: Output) -> None:
         name = "annotations/instances_results.json"
         output.write(_records(dataset, images.ids or (), output, results=True), name)
         return
-    unsized = np.flatnonzero(~images.sized)
-    output.notices += NO_SIZE.counted(len(unsized), images.examples(unsized))
+    output.note_unsized(images)
+    if output.source_format != "coco":
+        output.notices += dataset.notice(DIFFICULT_MARKED, dataset.boxes.difficult)
     if not output.is_folder:
+        if any(len(rows) < len(images) for rows in images.splits.values()):
+            output.notices += IN_ONE_FILE.counted(len(images.splits), images.splits)
         output.write(_document(dataset, _names_apart(dataset, output), output))
         return
     splits = partition(images) or {"": []}
@@ -115,7 +127,7 @@ def _document(dataset: Dataset, names: list[str], output: Output) -> Iterator[by
     head = {INFO: {}, LICENCES: [], **dataset.fields}
     head |= {
         "images": _images(dataset.images, image_ids, names),
-        "categories": _categories(dataset),
+        "categories": _categories(dataset, output),
     }
     yield json_bytes(head)[:-1] + b',"annotations":'
     yield from _records(dataset, image_ids, output, results=False)
@@ -135,13 +147,17 @@ def _images(images: Images, ids: Sequence[Id], names: list[str]) -> list[dict[st
     return entries
 
 
-def _categories(dataset: Dataset) -> list[dict[str, Any]]:
+def _categories(dataset: Dataset, output: Output) -> list[dict[str, Any]]:
     classes = dataset.classes
     stated = values_in(classes.extras, "fields", len(classes))
     entries = {
         id_: {"id": id_, "name": name, "supercategory": "", **(fields or {})}
         for id_, name, fields in zip(classes.ids, classes.names, stated, strict=True)
     }
+    if "keypoints" in dataset.boxes.extras and output.source_format != "coco":
+        for entry, names in zip(entries.values(), point_names(dataset), strict=True):
+            if names:
+                entry |= {POINT_NAMES: names, "skeleton": entry.get("skeleton", [])}
     placeholders = dataset.fields.get(PLACEHOLDERS, [])[:1]
     # It reads back as no class only while it is the parent of them all.
     parents = {str(entry["supercategory"]) for entry in entries.values()}
@@ -186,31 +202,50 @@ def _records(
             tidy_numbers(boxes.xywh, exact=exact[:, None]),
             boxes.score.tolist() if boxes.scored else repeat(None),
         ]
-        masks, keypoints, fields = (_stored(boxes, name) for name in (*SHAPES, "fields"))
+        masks, keypoints, fields = (stored(boxes, n) for n in ("mask", "keypoints", "fields"))
+        if "oriented" in boxes.extras:
+            _add_outlines(boxes, masks, fields)
         area = tidy_numbers(boxes.object_area, exact=exact & ~np.isnan(boxes.area))
         crowd, difficult = (flag.astype(int).tolist() for flag in (boxes.crowd, boxes.difficult))
         if ids is None:  # a result has these only if its source did
-            is_stated = (~np.isnan(boxes.area)).tolist()
+            is_stated = (~np.isnan(boxes.area) & ~boxes.having(BOXLESS)).tolist()
+            for row in np.flatnonzero(boxes.having(BOXLESS) & ~boxes.having("oriented")).tolist():
+                columns[2][row] = None  # a box would change how pycocotools scores it
             area = [size if stated else None for size, stated in zip(area, is_stated, strict=True)]
             crowd = [
                 flag if stated else None for flag, stated in zip(crowd, is_stated, strict=True)
             ]
-            columns += [_stored(boxes, "id"), area, crowd, masks]
+            columns += [stored(boxes, "id"), area, crowd, masks]
         else:
             columns += [ids[start:stop], area, crowd, [mask or () for mask in masks]]
         columns += [difficult, keypoints]
         if results and dataset.images.named:
             columns.append(picked(dataset.images.names, boxes.image))
         records: list[Any] = list(map(Record, *columns))
-        for row in np.flatnonzero(boxes.having("fields")).tolist():
-            records[row] = _with_fields(records[row], fields[row], names[boxes.label[row]])
+        is_ours = ~exact & (boxes.difficult | boxes.having("keypoints"))
+        for row in np.flatnonzero(boxes.having("fields") | is_ours).tolist():
+            own = _with_marks(records[row], fields[row] or {}) if is_ours[row] else fields[row]
+            records[row] = _with_fields(records[row], own, names[boxes.label[row]])
         yield b"," if start else b""
         yield json_bytes(records)[1:-1]
     yield b"]"
 
 
-def _stored(boxes: Boxes, extra: str) -> list[Any]:
-    return boxes.extras[extra].unparsed() if extra in boxes.extras else [None] * len(boxes)
+def _add_outlines(boxes: Boxes, masks: list[Any], fields: list[Any]) -> None:
+    """An oriented box is a polygon of four corners, unless its record has a key for it."""
+    corners = corner_values(stored(boxes, "oriented")).reshape(-1, 8)
+    for row in np.flatnonzero(~np.isnan(corners[:, 0])).tolist():
+        if masks[row] is None and not any((fields[row] or {}).get(key) for key in ORIENTED_KEYS):
+            masks[row] = [tidy_numbers(corners[row])]
+
+
+def _with_marks(record: Record, fields: dict[str, Any]) -> dict[str, Any]:
+    """What COCO's readers look for, in a record that came from another format."""
+    if record.difficult:
+        fields = fields | {"attributes": {**fields.get("attributes", {}), "difficult": True}}
+    if isinstance(record.keypoints, list):
+        fields = fields | {"num_keypoints": sum(v > 0 for v in record.keypoints[2::3])}
+    return fields
 
 
 def _with_fields(record: Record, fields: dict[str, Any], name: str | None) -> dict[str, Any]:

@@ -1,26 +1,35 @@
 """Formats with a text file per image and a row of words per box."""
 
+import re
 from collections.abc import Callable
 
 from evalkit._support.progress import track
 from evalkit.adapters.collector import Collector
+from evalkit.adapters.details import Details, objects_by_image
 from evalkit.adapters.format import shelves
-from evalkit.adapters.output import Output, Row, extension, rows_by_image
+from evalkit.adapters.output import Output, Row, extension
 from evalkit.adapters.parsing.values import NUMBERS_OR_NOTHING
-from evalkit.adapters.source import Source
+from evalkit.adapters.source import LabelFile, Source
+from evalkit.adapters.voc.devkit import image_sets
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.naming import base_of
 
 NOT_LABELS = ("readme", "license", "licence", "classes", "notes")
+_LABEL_FOLDER = re.compile(r"(?:^|/)(?:label_2|labelTxt[^/]*)/")
 
 
 def read_rows(
-    source: Source, add: Callable[[Collector, int, list[str], int], None], layout: str = "xyxy"
+    source: Source,
+    add: Callable[[Collector, int, list[str], int], None],
+    layout: str = "xyxy",
+    collector: Collector | None = None,
 ) -> Dataset:
     """`add` gets the collector, the image's row, and a row's words and line."""
-    collector = Collector(source)
+    collector = collector or Collector(source)
     names = [name for name in source.names("txt") if not _is_other_text(source, name)]
-    for file in track(source.label_files(names), "Reading label files"):
+    if any(_LABEL_FOLDER.search(name) for name in names):  # its siblings hold other things
+        names = list(filter(_LABEL_FOLDER.search, names))
+    for file in track(_in_listed_splits(source, source.label_files(names)), "Reading label files"):
         with source.reading(file.path):
             image = collector.image_of(file)
             for line, text in enumerate(source.text(file.path).splitlines(), 1):
@@ -33,6 +42,13 @@ def read_rows(
     return collector.dataset(layout)
 
 
+def _in_listed_splits(source: Source, files: list[LabelFile]) -> list[LabelFile]:
+    """KITTI keeps train and val together in training/, and divides them by lists."""
+    lists = {} if not source.is_folder else image_sets(source, source.root)
+    split_of = {stem: name for name in ("test", "val", "train") for stem in lists.get(name, ())}
+    return [file._replace(split=split_of.get(file.stem, file.split)) for file in files]
+
+
 def _is_other_text(source: Source, name: str) -> bool:
     if {"ImageSets", "calib"} & set(name.split("/")):  # KITTI's lists and camera matrices
         return True
@@ -41,13 +57,25 @@ def _is_other_text(source: Source, name: str) -> bool:
 
 
 def write_rows(
-    dataset: Dataset, output: Output, words: Callable[[Row], list[object]], layout: str = "xyxy"
+    dataset: Dataset,
+    output: Output,
+    words: Callable[[Row, Details], list[object]],
+    layout: str = "xyxy",
+    places: tuple[str, str] = ("labels/{split}", "images/{split}"),
+    unsplit: str = "",
+    last_lines: Callable[[int], str] = lambda _image: "",
 ) -> None:
-    rows = rows_by_image(dataset, layout)
+    """`places` are the folders of the labels and of the pictures."""
+    objects = objects_by_image(dataset, layout)
     for image, split, stem in output.by_split(dataset.images):
-        lines = (" ".join(map(str, words(row))) + "\n" for row in rows[image])
-        output.write("".join(lines), f"labels/{split}{stem}.txt")
-        output.pictures[f"images/{split}{stem}{extension(dataset.images, image)}"] = image
+        labels, pictures = (place.format(split=split or unsplit) + stem for place in places)
+        lines = [" ".join(map(str, words(*each))) + "\n" for each in objects[image]]
+        output.write("".join(lines) + last_lines(image), f"{labels}.txt")
+        output.pictures[pictures + extension(dataset.images, image)] = image
 
 
-ROW_SHELVES = shelves(r"labels/(?:(?P<split>[^/]+)/)?.+\.txt", r"(?P<loose>[^/]+)\.txt")
+ROW_SHELVES = shelves(
+    r"labels/(?:(?P<split>[^/]+)/)?.+\.txt",
+    r"(?:training/|(?P<split>[^/]+)/)?(?:label_2|labelTxt)/.+\.txt",
+    r"(?P<loose>[^/]+)\.txt",
+)

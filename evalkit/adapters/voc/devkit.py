@@ -4,11 +4,13 @@ import os
 import re
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from evalkit._support.progress import track
 from evalkit.adapters.collector import Collector
 from evalkit.adapters.format import Shelved, plain_split
+from evalkit.adapters.parsing.json_files import read_json
 from evalkit.adapters.parsing.values import number
 from evalkit.adapters.source import Source
 from evalkit.adapters.voc.pages import CORNERS
@@ -19,6 +21,14 @@ from evalkit.storage.files import DATASET_FILE_LIMIT, SETTINGS_FILE_LIMIT
 from evalkit.storage.store import suffix_of
 
 RESULT_FILE = re.compile(r"(?i)(comp\d.*?)_det_([^_]+)_(.+)\.txt")
+
+
+# Datumaro's list of classes, for names that a label map cannot hold.
+META_FILE = "dataset_meta.json"
+
+
+class _Meta(msgspec.Struct):
+    labels: list[str] = []
 
 
 def shifted(dataset: Dataset, step: int) -> Dataset:
@@ -53,6 +63,8 @@ def image_sets(source: Source, home: str) -> dict[str, dict[str, None]]:
                     stem_of(line.rpartition("JPEGImages/")[2]).removesuffix(".xml")
                     for line in lines
                 )
+    if splits.keys() == {"train", "trainval"} and splits["train"] == splits["trainval"]:
+        del splits["train"]  # the two names that tools try for a dataset without splits
     return splits
 
 
@@ -60,7 +72,11 @@ def shelved_files(folder: Source) -> Shelved:
     """The XML files of a devkit tree or a flat folder, by the lists that they are in."""
     lists = image_sets(folder, folder.path)
     lists.pop("trainval", None)  # the other two together, or the name for no split
-    shelved: Shelved = {"ImageSets/Main/default.txt": {""}}
+    shelved: Shelved = {
+        f"ImageSets/Main/{name}.txt": {""}
+        for name in ("default", "train")
+        if name not in lists or name == "default"
+    }
     for name in folder.names("xml"):
         if name.lower().startswith("annotations/") or "/" not in name:
             stem = composed(name.partition("/")[2] or name)[: -len(".xml")]
@@ -70,7 +86,10 @@ def shelved_files(folder: Source) -> Shelved:
 
 def label_map(source: Source, home: str, used: set[str]) -> list[str]:
     """CVAT's list of classes, whose lines are name:colour:parts:actions."""
-    path = os.path.join(home, "labelmap.txt")
+    path, meta = (os.path.join(home, name) for name in ("labelmap.txt", META_FILE))
+    if source.is_folder and source.store.is_file(meta):
+        source.used.append(meta)
+        return read_json(source.open(meta, SETTINGS_FILE_LIMIT), None, _Meta).labels
     if not source.is_folder or not source.store.is_file(path):
         return []
     lines = [line.strip() for line in source.text(path, SETTINGS_FILE_LIMIT).splitlines()]

@@ -1,6 +1,7 @@
 """Parsing Pascal VOC annotation files. Helper processes run this too, so it does without numpy."""
 
 from collections.abc import Callable
+from math import cos, sin
 from typing import Any, NamedTuple, TypeAlias
 
 from evalkit.adapters.parsing.values import flag, number
@@ -12,12 +13,27 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _USUAL = (None, "0", "Unspecified")
 
 _SCORES = ("score", "confidence", "conf")
-_READ_FROM_OBJECTS = frozenset({"name", "bndbox", "polygon", "part", "difficult", *_SCORES})
+_READ_FROM_OBJECTS = frozenset(
+    {
+        "name",
+        "bndbox",
+        "robndbox",
+        "type",
+        "polygon",
+        "part",
+        "difficult",
+        "deleted",
+        "verified",
+        *_SCORES,
+    }
+)
 # These say where a file was made, not what is in its picture.
 _BOOKKEEPING = ("folder", "path", "source", "owner", "segmented")
 
-# Name, corners, score, difficult, line, attributes.
-Object: TypeAlias = tuple[str, list[float], float | None, bool, int, dict[str, Any] | None]
+# Name, corners, score, difficult, line, attributes, shapes.
+Object: TypeAlias = tuple[
+    str, list[float], float | None, bool, int, dict[str, Any] | None, dict[str, Any] | None
+]
 
 
 class Page(NamedTuple):
@@ -25,7 +41,6 @@ class Page(NamedTuple):
     size: tuple[float, float]
     objects: list[Object]
     with_parts: int
-    polygons: int
     others: dict[str, Any]
 
 
@@ -49,7 +64,7 @@ def _children(element: Element) -> dict[Any, Element]:
 
 
 def _page(root: Element, path: str) -> Page:
-    filename, size, objects, with_parts, polygons, others = "", (0.0, 0.0), [], 0, 0, {}
+    filename, size, objects, with_parts, others = "", (0.0, 0.0), [], 0, {}
     for element in root:
         tag = str(element.tag).lower()
         try:
@@ -57,12 +72,13 @@ def _page(root: Element, path: str) -> Page:
                 parts = _children(element)
                 if len(parts) < len(element) and len(element.findall("bndbox")) > 1:
                     raise ValueError("an <object> has several <bndbox>; give each its own <object>")
+                if "deleted" in parts and flag(parts["deleted"].text, "deleted"):
+                    continue  # LabelMe's XML keeps them
                 objects.append(_object(parts, element.sourceline or 0))
                 with_parts += "part" in parts
-                polygons += "polygon" in parts
             elif tag == "filename":
                 filename = (element.text or "").strip()
-            elif tag == "size":
+            elif tag in ("size", "imagesize"):
                 size = _size(_children(element))
             elif tag != "source" and len(element) and element.find(".//bndbox") is not None:
                 raise ValueError(f"a box lies in <{tag}>; put each in an <object> of <annotation>")
@@ -70,12 +86,13 @@ def _page(root: Element, path: str) -> Page:
                 others[tag] = _content(element)
         except ValueError as error:
             raise InputError(f"{path}:{element.sourceline}: {error}") from None
-    return Page(filename, size, objects, with_parts, polygons, others)
+    return Page(filename, size, objects, with_parts, others)
 
 
 def _size(sides: dict[Any, Element]) -> tuple[float, float]:
     try:
-        return number(sides["width"].text, "width"), number(sides["height"].text, "height")
+        names = ("ncols", "nrows") if "ncols" in sides else ("width", "height")
+        return number(sides[names[0]].text, "width"), number(sides[names[1]].text, "height")
     except (KeyError, ValueError):
         return 0, 0  # the picture can still tell
 
@@ -84,19 +101,19 @@ def _object(parts: dict[Any, Element], line: int) -> Object:
     name = (parts["name"].text or "").strip() if "name" in parts else ""
     if not name:
         raise ValueError("an <object> has no <name>; give it its class")
-    if "bndbox" in parts:
+    sides, shapes = {}, dict[str, Any]()
+    if "polygon" in parts:
+        shapes["mask"] = [_ring(parts["polygon"])]
+    if "robndbox" in parts:
+        shapes["oriented"] = _turned(_children(parts["robndbox"]))
+    if "bndbox" in parts and "oriented" not in shapes:
         sides = {side.tag.lower(): side.text for side in parts["bndbox"]}  # type: ignore[union-attr]
         corners = list(map(number, map(sides.get, CORNERS), CORNERS))
-    elif "polygon" in parts:
-        xs, ys = (
-            [number(e.text, axis) for e in parts["polygon"].iter() if str(e.tag).startswith(axis)]
-            or [number(None, f"the polygon's {axis}")]
-            for axis in "xy"
-        )
-        sides, corners = {}, [min(xs), min(ys), max(xs), max(ys)]
+    elif shapes:
+        ring = shapes.get("oriented") or shapes["mask"][0]
+        corners = [min(ring[0::2]), min(ring[1::2]), max(ring[0::2]), max(ring[1::2])]
     else:
         raise ValueError("an <object> has no <bndbox>; give it one or remove it")
-
     score = None
     for tag in _SCORES:
         text = parts[tag].text if tag in parts else sides.get(tag)
@@ -111,7 +128,28 @@ def _object(parts: dict[Any, Element], line: int) -> Object:
         text not in _USUAL and flag(text, "difficult"),
         line,
         _attributes(parts),
+        shapes or None,
     )
+
+
+def _ring(polygon: Element) -> list[float]:
+    xs, ys = (
+        [number(e.text, axis) for e in polygon.iter() if str(e.tag).startswith(axis)]
+        or [number(None, f"the polygon's {axis}")]
+        for axis in "xy"
+    )
+    if len(xs) != len(ys):
+        raise ValueError("a polygon has an odd number of coordinates")
+    return [value for point in zip(xs, ys, strict=True) for value in point]
+
+
+def _turned(parts: dict[Any, Element]) -> list[float]:
+    """roLabelImg's angle is in radians, clockwise."""
+    names = ("cx", "cy", "w", "h", "angle")
+    x, y, w, h, angle = (number(parts[n].text if n in parts else None, n) for n in names)
+    turn, centre = complex(cos(angle), sin(angle)) / 2, complex(x, y)
+    corners = (centre + complex(*offset) * turn for offset in ((-w, -h), (w, -h), (w, h), (-w, h)))
+    return [value for corner in corners for value in (corner.real, corner.imag)]
 
 
 def _attributes(parts: dict[Any, Element]) -> dict[str, Any] | None:

@@ -3,11 +3,13 @@
 from functools import partial
 
 from evalkit._support.processes import SharedWork
-from evalkit.adapters.collector import MASKS, OTHER_FILES, PARTS, Collector, attributes
+from evalkit.adapters.collector import OTHER_FILES, PARTS, Collector
+from evalkit.adapters.details import is_simple
 from evalkit.adapters.format import Format
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import LabelFile, Source
 from evalkit.adapters.voc.devkit import (
+    META_FILE,
     RESULT_FILE,
     devkit_root,
     image_sets,
@@ -19,6 +21,7 @@ from evalkit.adapters.voc.devkit import (
 from evalkit.adapters.voc.pages import Page, parse_all
 from evalkit.adapters.voc.writer import write_voc
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.fields import NEVER_LABELLED, attributes
 from evalkit.schema.naming import base_of, composed
 from evalkit.schema.notices import Notice
 from evalkit.storage.disk import Disk
@@ -106,15 +109,22 @@ def _parsed(files: list[LabelFile], source: Source) -> list[Page | str | None]:
 
 def _add(page: Page, file: LabelFile, collector: Collector) -> int:
     image = collector.image_of(file, page.size, page.filename)
-    for name, corners, score, difficult, line, stated in page.objects:
+    for name, corners, score, difficult, line, stated, shapes in page.objects:
         fields = stated and attributes(stated)
-        collector.box(image, name, corners, score, difficult=difficult, line=line, fields=fields)
+        collector.box(
+            image,
+            name,
+            corners,
+            score,
+            difficult=difficult,
+            line=line,
+            fields=fields,
+            shapes=shapes,
+        )
     if page.others:
         collector.describe(image, attributes(page.others))
     if page.with_parts:
         collector.leave_out(PARTS, image, page.with_parts)
-    if page.polygons:
-        collector.leave_out(MASKS, image, page.polygons)
     return image
 
 
@@ -131,7 +141,7 @@ def _add_splits(
         for stem in (stem for stem in stems if stem not in rows):
             rows[stem] = image = collector.image_of(LabelFile(folder, stem, "", folder))
             collector.count(NO_XML, image)
-            collector.never_labelled.add(image)
+            collector.marks[NEVER_LABELLED][image] = True
         members = {row for stem in stems if (row := rows[stem]) is not None}
         if members:
             collector.splits[split] = sorted(members.union(collector.splits.get(split, ())))
@@ -153,9 +163,13 @@ FORMATS = [
             "unused classes",
             "spaces",
             "overhang",
+            "sizes",
+            "oriented",
         ),
         writes="folder",
+        needs=("a split for each image", "whole pixels", "upright pictures"),
+        keeps=is_simple,
         shelved=shelved_files,
-        companion_paths=("ImageSets/Main/*.txt", "labelmap.txt"),
+        companion_paths=("ImageSets/Main/*.txt", "labelmap.txt", META_FILE),
     )
 ]

@@ -2,16 +2,17 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, cut_by_cost
+from evalkit._support.arrays import Floats, Ints, cut_by_cost, totals_before
 from evalkit._support.progress import track
-from evalkit.adapters.collector import OTHER_FILES, SHAPES_AS_BOXES
-from evalkit.adapters.folders import spelt_like
-from evalkit.adapters.format import Format, shelves
+from evalkit.adapters.collector import OTHER_FILES
+from evalkit.adapters.dota import is_dota
+from evalkit.adapters.folders import SPLIT_KINDS, spelt_like
+from evalkit.adapters.format import Feature, Format, shelves
 from evalkit.adapters.kitti import is_kitti
 from evalkit.adapters.parsing.values import NUMBERS_OR_NOTHING
 from evalkit.adapters.sample import Sample
@@ -38,7 +39,7 @@ MISSING_SPLIT = Notice("missing-split", "Splits that the settings name but that 
 UNLISTED = Notice("unlisted-labels", "Label files in no split of the settings, left out", loss=True)
 TRACK_IDS = Notice(
     "track-ids",
-    "Rows whose sixth column is taken for a track id, as it has only whole numbers",
+    "Rows whose last column is taken for a track id, as it has only whole numbers",
     "Scores are fractions from 0 to 1",
 )
 ORPHANS = Notice(
@@ -51,7 +52,10 @@ ORPHANS = Notice(
 def is_yolo(file: Sample) -> bool:
     row = file.first_row
     return is_settings(file) or (
-        file.name.endswith(".txt") and looks_like_row(row) and not is_kitti(file)
+        file.name.endswith(".txt")
+        and looks_like_row(row)
+        and not is_kitti(file)
+        and not is_dota(file)
     )
 
 
@@ -76,13 +80,13 @@ def read_yolo(source: Source) -> Dataset:
     notices = MISSING_SPLIT.counted(len(missing_splits), missing_splits)
     notices += OTHER_FILES.counted(len(strays), strays)
     notices += _unlisted(source, found) if settings.splits and not source.inputs.split else ()
-    sixth = rows.last[rows.columns == 6]
+    sixth = rows.last[rows.beyond == 1]
     is_whole = len(sixth) and (sixth == np.trunc(sixth)).all()
     if is_whole and (sixth.max() > 1 or (sixth.min() == 0 and not source.as_detections)):
         notices += TRACK_IDS.counted(len(sixth))
-        rows.score[rows.columns == 6] = np.nan
-        rows.is_tracked[rows.columns == 6] = True
-    extras = {}
+        rows.score[rows.beyond == 1] = np.nan
+        rows.is_tracked[rows.beyond == 1] = True
+    extras = _shape_columns(rows, keypoints[1] if keypoints else 3)
     if rows.is_tracked.any():
         extras["fields"] = Column.deferred(partial(_track_ids, rows.last), rows.is_tracked)
     xywh = to_xywh(rows.cxcywh, "cxcywh")
@@ -97,11 +101,36 @@ def read_yolo(source: Source) -> Dataset:
 
     count = max(settings.classes, rows.label.max(initial=-1) + 1)
     source.facts |= {"layout": "cxcywh", "offered": settings.names, "pose_shape": keypoints}
-    dataset = Dataset(images, Classes.bare(range(count), "index"), boxes, "fractions", notices)
-    advice = "" if keypoints else "If these are poses, give their shape with --kpt-shape K D"
-    return dataset.with_notices(
-        dataset.notice(replace(SHAPES_AS_BOXES, advice=advice), rows.is_shape)
-    )
+    classes = Classes.bare(range(count), "index")
+    return Dataset(images, classes, boxes, "fractions", notices, settings.of_poses)
+
+
+def _shape_columns(rows: Rows, per_point: int) -> dict[str, Column]:
+    """Polygons are oriented boxes if they all have four corners."""
+    has_shape = rows.shape_length > 0
+    if not has_shape.any():
+        return {}
+    if not rows.is_polygon.any():
+        name, numbers, length = "keypoints", rows.shape_numbers, rows.shape_length
+        if per_point == 2:  # such a file marks an unlabelled point by putting it at or past 0, 0
+            points = numbers.reshape(-1, 2)
+            numbers = np.column_stack([points, 2 * (points > 0).any(axis=1)]).ravel()
+            length = length // 2 * 3
+    else:
+        is_oriented = (rows.shape_length[has_shape] == 8).all()
+        name, numbers, length = (
+            "oriented" if is_oriented else "mask",
+            rows.shape_numbers,
+            rows.shape_length,
+        )
+    supplier = partial(_shapes_of, numbers, totals_before(length), name == "mask")
+    return {name: Column.deferred(supplier, has_shape)}
+
+
+def _shapes_of(numbers: Floats, start: Ints, is_mask: bool, rows: Ints) -> list[Any]:
+    ends = zip(start[rows].tolist(), start[rows + 1].tolist(), strict=True)
+    shapes = [numbers[first:last].tolist() for first, last in ends]
+    return [[ring] for ring in shapes] if is_mask else shapes
 
 
 def _track_ids(last_columns: Floats, rows: Ints) -> list[dict[str, int]]:
@@ -186,6 +215,18 @@ def _image_table(entries: list[Entry], store: Store) -> Images:
     )
 
 
+_HOLDS: tuple[Feature, ...] = (
+    "scores",
+    "splits",
+    "empty images",
+    "unused classes",
+    "spaces",
+    "masks",
+    "oriented",
+    "quadrilaterals",
+    "keypoints",
+)
+
 FORMATS = [
     Format(
         "yolo",
@@ -194,7 +235,10 @@ FORMATS = [
         is_yolo,
         read_yolo,
         write_yolo,
-        holds=("scores", "splits", "empty images", "unused classes", "spaces"),
+        holds=_HOLDS,
+        for_detections=(*_HOLDS, "tracks"),
+        needs=("a split for each image", "no scores beside pictures"),
+        usual_shapes=(),
         unit="fractions",
         writes="folder",
         shelved=shelves(
@@ -203,7 +247,11 @@ FORMATS = [
             r"(?P<split>train|val\w*|test)/labels/.+\.txt",
             r"(?P<loose>[^/]+)\.txt",
         ),
-        companion_paths=("labels/*.cache",),
+        companion_paths=(
+            "labels/*.cache",
+            "darknet/obj.*",
+            *(f"darknet/{split}.txt" for split in SPLIT_KINDS),
+        ),
         unlabelled_is_background=True,
     )
 ]

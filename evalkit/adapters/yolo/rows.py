@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, Mask, run_starts, totals_before
+from evalkit._support.arrays import Floats, Ints, Mask, expand, run_starts, totals_before
 from evalkit.adapters.class_names import MOST_CLASSES
 from evalkit.adapters.parsing.values import NUMBER
 
 # Labels do overhang their image, but not by this much.
 FARTHEST_FRACTION = 4.0
+FEWEST_EVIDENT_POINTS = 4
 
 
 class Rows(NamedTuple):
@@ -20,10 +21,12 @@ class Rows(NamedTuple):
     label: Ints
     cxcywh: Floats
     score: Floats
-    columns: Ints
-    is_shape: Mask
+    beyond: Ints  # the columns after its box or shape
+    shape_length: Ints  # how many numbers its polygon or its keypoints have
+    is_polygon: Mask
     is_tracked: Mask  # its last column is a track id
     last: Floats
+    shape_numbers: Floats  # those of all the rows, one after another
 
 
 def looks_like_row(line: str) -> bool:
@@ -96,9 +99,11 @@ def parse(
             fail(file[row], line[row], fault)
         bad |= wrong
     index = np.where(bad, 0, label).astype(np.int32)
-    is_shape, is_tracked = plain_columns > 5, columns == plain_columns + 2
-    rows_found = Rows(file, line, index, cxcywh, score, columns, is_shape, is_tracked, last)
-    return Rows._make(column[~bad] for column in rows_found) if bad.any() else rows_found
+    first = np.where(is_polygon, 1, 5)
+    length, beyond = (plain_columns - first) * ~bad, columns - plain_columns
+    numbers = values.take(expand(start + first, length)[1]) if length.any() else values[:0]
+    found: Any = file, line, index, cxcywh, score, beyond, length, is_polygon, beyond == 2, last
+    return Rows._make([*([column[~bad] for column in found] if bad.any() else found), numbers])
 
 
 _PIXELS = (
@@ -142,6 +147,9 @@ def _shapes(
             plain[long] = width
             return plain, np.zeros(len(columns), bool)
 
+    if (columns[long] == width).all() and _are_triples(values, start[long], width):
+        plain[long] = width - (width - 5) % 3
+        return plain, np.zeros(len(columns), bool)
     # A polygon has an odd number of columns, and a score makes it even. A tracker then adds an id.
     ends_in_id = (last[long] >= 1).all() and (last[long] == np.trunc(last[long])).all()
     # An id of 1 could be a corner on the picture's edge, so that takes more evidence.
@@ -151,6 +159,15 @@ def _shapes(
     )
     plain[long] = columns[long] - 2 if is_tracked else (columns[long] - 1) | 1
     return plain, plain > 5
+
+
+def _are_triples(values: Floats, start: Ints, width: int) -> bool:
+    """A model's keypoints have confidences. Like numbers then lie three apart, and not two."""
+    if width < 5 + 3 * FEWEST_EVIDENT_POINTS:
+        return False
+    numbers = values.take(start[:200, None] + np.arange(5, width - (width - 5) % 3))
+    in_twos, in_threes = (np.abs(numbers[:, n:] - numbers[:, :-n]).mean() for n in (2, 3))
+    return bool(2 * in_threes < in_twos)
 
 
 def _extents(values: Floats, start: Ints, columns: Ints) -> Floats:

@@ -13,6 +13,7 @@ from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
 from evalkit.adapters.yolo.rows import looks_like_row
 from evalkit.errors import InputError, first_few
+from evalkit.schema.fields import MIRRORS, NAMES_BY_CLASS, SIGMAS
 from evalkit.schema.naming import base_of, split_kind
 from evalkit.storage.files import SETTINGS_FILE_LIMIT
 from evalkit.storage.store import suffix_of
@@ -30,6 +31,7 @@ class Settings:
     keypoints: tuple[int, int] | None = None
     splits: dict[str, list[str]] = field(default_factory=dict)  # folders or image lists
     roots: list[str] = field(default_factory=list)  # what those may be relative to
+    of_poses: dict[str, Any] = field(default_factory=dict)  # fields for the dataset
 
 
 def is_settings(file: Sample) -> bool:
@@ -138,7 +140,13 @@ def read_settings(source: Source, path: str) -> Settings:
         )
     keypoints = _keypoints(path, stated["kpt_shape"]) if stated.get("kpt_shape") else None
     return Settings(
-        path, names, min(classes, MOST_CLASSES), keypoints, _stated_splits(stated), roots
+        path,
+        names,
+        min(classes, MOST_CLASSES),
+        keypoints,
+        _stated_splits(stated),
+        roots,
+        _of_poses(path, stated, names or ()),
     )
 
 
@@ -155,6 +163,21 @@ def _keypoints(path: str, shape: object) -> tuple[int, int]:
     if not re.fullmatch(r"[1-9][0-9]{0,3},[23]", ",".join(texts)) or len(texts) != 2:
         raise InputError(f"{path}: kpt_shape must be like [17, 3]")
     return int(texts[0]), int(texts[1])
+
+
+def _of_poses(path: str, stated: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, kind in ((MIRRORS, int), (SIGMAS, float)):
+        try:
+            fields |= (
+                {key: list(map(kind, stated[key]))} if isinstance(stated.get(key), list) else {}
+            )
+        except (ValueError, TypeError):
+            raise InputError(f"{path}: {key} must be a list with a number for each point") from None
+    if isinstance(by_index := stated.get(NAMES_BY_CLASS), dict):
+        listed = ((name, by_index.get(str(at))) for at, name in enumerate(names))
+        fields[NAMES_BY_CLASS] = {name: points for name, points in listed if points}
+    return fields
 
 
 def _stated_splits(stated: dict[str, Any]) -> dict[str, list[str]]:

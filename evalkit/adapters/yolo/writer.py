@@ -6,9 +6,12 @@ from collections.abc import Collection
 from typing import Any
 
 from evalkit._support.progress import track
-from evalkit.adapters.output import Output, extension, partition, rows_by_image
+from evalkit.adapters.details import objects_by_image
+from evalkit.adapters.output import Output, extension, partition
 from evalkit.adapters.source import Source
+from evalkit.adapters.yolo.darknet import DARKNET_DATA, write_darknet_files
 from evalkit.adapters.yolo.layout import existing_place, splits_to_read
+from evalkit.adapters.yolo.lines import line_of, pose_settings
 from evalkit.adapters.yolo.settings import find_settings
 from evalkit.errors import InputError, first_few
 from evalkit.schema.dataset import Dataset
@@ -20,6 +23,11 @@ NO_VALIDATION = Notice(
     "no-validation-split",
     "Images that data.yaml names for both training and validation",
     "Hold some out with --val-fraction",
+)
+TEST_STANDS_IN = Notice(
+    "test-stands-in",
+    "Test images that data.yaml names for validation, so that training is tuned to them",
+    "Hold out others with --val-fraction",
 )
 EARLIER_ORDER = Notice(
     "class-order-kept", "Classes numbered as in the splits that stay at the destination"
@@ -37,9 +45,11 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
     images, classes = dataset.images, dataset.classes
     if classes.numbering == "id" and not classes.named:
         raise InputError(f"{dataset.origin}: its classes are only ids; name them with --names")
-    unsplit = "unsplit" if images.splits else "train"
+    unsplit = "train"
     folders = {name or unsplit: members for name, members in partition(images).items()}
-    kept, earlier_names = _kept_splits(output.earlier, folders) if output.earlier else ({}, ())
+    kept, earlier_names = (
+        _kept_splits(output.earlier, folders, output.shape) if output.earlier else ({}, ())
+    )
     names = classes.names
     if kept and earlier_names and classes.named:  # the labels that stay are numbered by those
         names = (*earlier_names, *(name for name in names if name not in set(earlier_names)))
@@ -48,14 +58,16 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
     else:
         index = list(range(len(names)))
         names = max(earlier_names if kept else (), names, key=len)
-    rows = rows_by_image(dataset, "cxcywh")
+    objects = objects_by_image(dataset, "cxcywh")
+    poses = pose_settings(dataset, index) if output.shape == "keypoints" else {}
+    points = poses["kpt_shape"][0] if poses else 0
     for folder, members in folders.items():
         output.make_folder(f"images/{folder}")
         stems = list(zip(members, output.file_stems(images, members), strict=True))
         for image, stem in track(stems, "Writing"):
             lines = [
-                f"{index[label]} {x} {y} {w} {h}{'' if score is None else f' {score}'}\n"
-                for label, _, (x, y, w, h), score, _, _ in rows[image]
+                line_of(index[row.label], row, details, output.shape, points)
+                for row, details in objects[image]
             ]
             output.write("".join(lines), f"labels/{folder}/{stem}.txt")
             output.pictures[f"images/{folder}/{stem}{extension(images, image)}"] = image
@@ -73,6 +85,8 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
             folders.get(place.removeprefix("images/"), ()) for place in train if place in val
         )
         output.notices += NO_VALIDATION.counted(sum(map(len, in_both)))
+        if "val" not in places and val != train:
+            output.notices += TEST_STANDS_IN.counted(len(folders.get("test", ())) or 1)
         if not output.with_pictures:
             output.notices += NO_PICTURES.counted(len(images))
     settings: dict[str, object] = {
@@ -82,9 +96,17 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
     settings["nc"] = len(names)
     if classes.named or (kept and names == earlier_names):
         settings["names"] = dict(enumerate(names))
+    settings |= poses
     if output.earlier and images.splits:
         settings |= {k: v for k, v in _other_settings(output.earlier).items() if k not in settings}
-    output.write(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "data.yaml")
+    remarks = "# YOLOv5 also needs `path:`, with the full path of this folder.\n"
+    if "val" not in places:
+        remarks += "# There is no val split, so another stands in. --val-fraction makes one.\n"
+    text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
+    output.write(remarks + text, "data.yaml")
+    had_lists = output.earlier is not None and DARKNET_DATA in output.earlier.listing
+    if (output.with_pictures and output.shape in (None, "box")) or had_lists:
+        write_darknet_files(output, names, {"train": train, "val": val})
 
 
 def _other_settings(earlier: Source) -> dict[str, Any]:
@@ -108,7 +130,7 @@ def _other_settings(earlier: Source) -> dict[str, Any]:
 
 
 def _kept_splits(
-    earlier: Source, written: Collection[str]
+    earlier: Source, written: Collection[str], shape: str | None
 ) -> tuple[dict[str, list[str]], tuple[str, ...]]:
     """The places of the splits at the destination that stay as they are, and their class names."""
     settings = find_settings(earlier)
@@ -124,10 +146,10 @@ def _kept_splits(
             inner = path and os.path.relpath(path, earlier.path).replace(os.sep, "/")
             if inner and inner.removeprefix("images/") not in written:
                 kept.setdefault(split_kind(split), []).append(inner)
-    if kept and settings.keypoints:
+    if kept and bool(settings.keypoints) != (shape == "keypoints"):
         raise InputError(
-            f"{settings.path}: its {first_few(kept)} labels are poses, which boxes cannot join; "
-            "write elsewhere"
+            f"{settings.path}: its {first_few(kept)} labels stay, and poses cannot join other "
+            "shapes; write elsewhere"
         )
     return kept, settings.names or ()
 

@@ -1,0 +1,1 @@
+"""Label Studio's JSON export: an array of tasks, with regions in percent."""

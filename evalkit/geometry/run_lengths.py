@@ -1,0 +1,215 @@
+"""Masks as COCO's run lengths: down the columns, background first.
+
+pycocotools' compiled code trusts its input, and hangs or crashes on a bad mask. So all that it is
+given has passed `checked_areas` or `require_drawable`.
+"""
+
+import re
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from types import ModuleType
+from typing import Any, NamedTuple, TypedDict, cast
+
+import numpy as np
+
+from evalkit._support.arrays import Floats, Ints, Mask, totals_before
+from evalkit.errors import RowError, require_none
+from evalkit.geometry.polygons import Ring, Rings, as_one_ring, cross
+
+MOST_PIXELS = 1 << 30
+# Drawing a polygon takes about 100 bytes for each pixel of its outline, and copies each part.
+FARTHEST_POINT, LONGEST_OUTLINE, MOST_PARTS = 1e6, 2e6, 10_000
+_MORE, _ZERO, _LONGEST_NUMBER = 32, ord("0"), 7
+
+
+class RunLengths(TypedDict):
+    size: list[int]  # height, width
+    counts: str | list[int]
+
+
+@cache
+def compiled() -> ModuleType:
+    import pycocotools.mask
+
+    module: ModuleType = pycocotools.mask
+    return module
+
+
+def require_size(height: float, width: float) -> None:
+    if not (height >= 1 and width >= 1 and height * width <= MOST_PIXELS):
+        raise ValueError(
+            f"a mask is {width:.0f} x {height:.0f}; it needs from 1 to {MOST_PIXELS:,} pixels"
+        )
+
+
+def _as_text(mask: dict[str, Any]) -> RunLengths:
+    return {"size": [int(side) for side in mask["size"]], "counts": mask["counts"].decode()}
+
+
+def packed(mask: RunLengths) -> RunLengths:
+    """With its counts as text. Raises ValueError."""
+    size, counts = mask["size"], mask["counts"]
+    if len(size) != 2:
+        raise ValueError("a mask's size must be its height and its width")
+    require_size(*size)
+    if isinstance(counts, str):
+        return mask
+    if min(counts, default=0) < 0 or sum(counts) != size[0] * size[1]:
+        raise ValueError(_MISFIT)
+    return _as_text(compiled().frPyObjects(dict(mask), *size))
+
+
+_MISFIT = "a mask's run lengths do not add up to its height times its width"
+
+
+def unpacked(texts: Sequence[str]) -> tuple[Ints, Ints]:
+    """All the counts, and where each mask's begin.
+
+    A character carries five bits, lowest first, and a sixth that says more follow. Numbers are
+    signed, and from the fourth on they are differences from the last but one.
+    """
+    ends = totals_before(np.array([len(text) for text in texts], np.int64))
+    require_none(np.diff(ends) == 0, _MISFIT)
+    code = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8) - np.uint8(_ZERO)
+    damaged = "a mask's packed run lengths are damaged"
+    require_none(code[ends[1:] - 1] >= _MORE, damaged)
+    if code.max(initial=0) >= 2 * _MORE or not all(map(str.isascii, texts)):
+        raise RowError(
+            next(n for n, t in enumerate(texts) if not re.fullmatch("[0-o]+", t)), damaged
+        )
+    last = np.flatnonzero(code < _MORE)
+    start = last.searchsorted(ends)
+    values = ((code.take(last) << 3).view(np.int8) >> 3).astype(np.int64)
+    longer, back = np.flatnonzero(code.take(last - 1) >= _MORE), 1
+    while len(longer):
+        if back == _LONGEST_NUMBER:
+            raise RowError(start.searchsorted(longer[0], "right") - 1, damaged)
+        at = last.take(longer) - back
+        values[longer] = values.take(longer) << 5 | code.take(at) & _MORE - 1
+        longer, back = longer[code.take(at - 1) >= _MORE], back + 1
+    first = values[start[:-1]]
+    values[start[:-1]] = 0
+    for parity in (0, 1):
+        sums, begin = totals_before(values[parity::2]), (start + 1 - parity) // 2
+        values[parity::2] = sums[1:] - np.repeat(sums[begin[:-1]], np.diff(begin))
+    values[start[:-1]] = first
+    return values, start
+
+
+def checked_areas(masks: Sequence[RunLengths]) -> Floats:
+    """The pixels in each packed mask. Raises RowError for one that is not sound."""
+    if not masks:
+        return np.zeros(0)
+    counts, start = unpacked([cast(str, mask["counts"]) for mask in masks])
+    if counts.min() < 0:
+        raise RowError(start.searchsorted(counts.argmin(), "right") - 1, _MISFIT)
+    even, odd = (np.diff(totals_before(counts[p::2])[(start + 1 - p) // 2]) for p in (0, 1))
+    require_none(even + odd != [mask["size"][0] * mask["size"][1] for mask in masks], _MISFIT)
+    return np.where(start[:-1] % 2, even, odd).astype(np.float64)
+
+
+def require_drawable(rings: Rings) -> None:
+    is_far = ~(np.abs(rings.points) <= FARTHEST_POINT)
+    if is_far.any():
+        fault = f"a polygon has a point over {FARTHEST_POINT:,.0f} pixels away"
+        require_none(is_far.any(axis=1), fault, rings.shape_of_point)
+    too_long = f"a polygon's outline is over {LONGEST_OUTLINE:,.0f} pixels long"
+    require_none(rings.lengths() > LONGEST_OUTLINE, too_long)
+    require_none(np.bincount(rings.owner) > MOST_PARTS, f"a mask has over {MOST_PARTS:,} parts")
+
+
+def drawn(rings: Sequence[Ring], height: int, width: int) -> RunLengths:
+    """The union of the polygons. One of under three points adds nothing."""
+    require_size(height, width)
+    parts = [ring for ring in rings if len(ring) > 4]
+    if not parts:
+        return packed({"size": [height, width], "counts": [height * width]})
+    masks = compiled().frPyObjects(parts, height, width)
+    return _as_text(masks[0] if len(masks) == 1 else compiled().merge(masks))
+
+
+def united(masks: Sequence[RunLengths], rings: Sequence[Ring] = ()) -> RunLengths:
+    """From masks of one size that are known to be sound, and any polygons."""
+    if rings:
+        require_drawable(Rings.of([rings]))
+        masks = [*masks, drawn(rings, *masks[0]["size"])]
+    return masks[0] if len(masks) == 1 else _as_text(compiled().merge(list(masks)))
+
+
+def from_bitmaps(bitmaps: Mask) -> list[RunLengths]:
+    """From (N, height, width)."""
+    require_size(*bitmaps.shape[1:])
+    columns = np.asfortranarray(np.moveaxis(bitmaps, 0, -1), np.uint8)
+    with warnings.catch_warnings(action="ignore"):
+        return list(map(_as_text, compiled().encode(columns)))
+
+
+class Patch(NamedTuple):
+    """The part of a mask that holds all its pixels."""
+
+    pixels: Mask  # (rows, columns)
+    left: int
+    top: int
+
+    @classmethod
+    def of(cls, mask: RunLengths) -> "Patch":
+        """From a mask that has been checked."""
+        height = mask["size"][0]
+        left, top, columns, rows = compiled().toBbox(mask).astype(int).tolist()
+        edges = unpacked([cast(str, mask["counts"])])[0].cumsum()
+        x, y = np.divmod(edges[: len(edges) // 2 * 2], height)
+        flips = np.zeros(columns * rows + 1, np.uint8)
+        place = (x - left) * rows + (y - top).clip(0, rows)
+        np.bitwise_xor.at(flips, place.clip(0, len(flips) - 1), 1)
+        filled = np.bitwise_xor.accumulate(flips)[:-1].view(bool)
+        return cls(filled.reshape(columns, rows).T, left, top)
+
+    @classmethod
+    def from_rows(
+        cls, runs: Sequence[int], left: int, top: int, width: int, height: int
+    ) -> "Patch":
+        """From runs along the rows, background first."""
+        require_size(height, width)
+        if min(runs, default=0) < 0 or sum(runs) > width * height:
+            raise ValueError(_MISFIT)
+        lengths = [*runs, *[0] * (len(runs) % 2), width * height - sum(runs)]
+        pixels = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+        return cls(pixels.reshape(height, width), left, top)
+
+    def row_runs(self) -> list[int]:
+        edges = np.flatnonzero(np.diff(self.pixels.ravel(), prepend=False))
+        runs: list[int] = np.diff(edges, prepend=0, append=self.pixels.size).tolist()
+        return runs
+
+    def on_image(self, height: int, width: int) -> RunLengths:
+        """What lies outside the image is cut off."""
+        require_size(height, width)
+        left, top = min(max(self.left, 0), width), min(max(self.top, 0), height)
+        pixels = self.pixels[top - self.top :, left - self.left :][: height - top, : width - left]
+        if top < self.top or left < self.left:
+            pixels = pixels[:0]
+        x, y = np.nonzero(np.diff(pixels.T, axis=1, prepend=False, append=False))
+        edges, times = np.unique((x + left) * height + y + top, return_counts=True)
+        edges = edges[(times == 1) & (edges < height * width)]
+        counts = np.diff(edges, prepend=0, append=height * width).tolist()
+        return packed({"size": [height, width], "counts": counts})
+
+    def outlines(self) -> list[list[float]]:
+        """A ring for each part, with its holes joined in. Drawn, they give the same pixels."""
+        from contourpy import contour_generator
+
+        tracer = contour_generator(z=np.pad(self.pixels, 1), fill_type="OuterOffset")
+        corner = self.left - 0.5, self.top - 0.5
+        points, offsets = cast(tuple[list[Floats], list[Ints]], tracer.filled(0.5, 2))
+        return [
+            as_one_ring([_bends(part[a : b - 1]) + corner for a, b in pairwise(ends.tolist())])
+            for part, ends in zip(points, offsets, strict=True)
+        ]
+
+
+def _bends(points: Floats) -> Any:
+    """A ring without the points that lie on a straight stretch."""
+    before, after = np.roll(points, 1, axis=0), np.roll(points, -1, axis=0)
+    return points[cross(points - before, after - points) != 0]

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from pycocotools import mask as coco_mask
+from shape_scenes import bitmap, packed, plain_runs, turned
+from shapely import MultiPoint, Polygon
+
+from evalkit.geometry import oriented, run_lengths
+from evalkit.geometry.polygons import Rings, as_one_ring
+
+
+def shared_by_shapely(first, second):
+    return [
+        Polygon(a).buffer(0).intersection(Polygon(b).buffer(0)).area
+        for a, b in zip(first, second, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("steps", [3, 5, 10**6])
+def test_shared_area_equals_shapely(steps):
+    # On a coarse grid, corners and edges coincide, and many shapes are concave or flat.
+    corners = oriented.untangled(
+        np.random.default_rng(steps).integers(steps, size=(1600, 4, 2)) / steps
+    )
+    corners = corners[[Polygon(c).is_valid or Polygon(c).convex_hull.area == 0 for c in corners]]
+    first, second = corners[:-1], corners[1:]
+    expected = shared_by_shapely(first, second)
+    assert len(expected) > 900
+    assert oriented.shared_area(first, second) == pytest.approx(expected, abs=1e-12)
+    assert oriented.shared_area(first + 4000, second[:, ::-1] + 4000) == pytest.approx(
+        expected, abs=1e-10
+    )
+
+
+def test_a_rectangle_covers_itself_at_any_angle():
+    corners = np.reshape([turned((900, 50, 300, 4), n * np.pi / 24) for n in range(48)], (-1, 4, 2))
+    assert oriented.shared_area(corners, np.roll(corners, 1, axis=1)) == pytest.approx(
+        [1200] * 48, abs=1e-9
+    )
+
+
+def test_the_smallest_rectangle_equals_shapely():
+    for points in np.random.default_rng(0).random((30, 9, 2)):
+        area = Polygon(oriented.smallest_rectangle(points)).area
+        assert area == pytest.approx(MultiPoint(points).minimum_rotated_rectangle.area)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_run_lengths_patches_and_outlines_keep_every_pixel(seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.random((3, 17, 23)) < rng.choice([0.05, 0.5, 0.9, 1])
+    pixels[0, :4] = pixels[1, :, :5] = False
+    masks = run_lengths.from_bitmaps(pixels)
+    assert run_lengths.checked_areas(masks).tolist() == coco_mask.area(masks).tolist()
+    for mask, expected in zip(masks, pixels, strict=True):
+        assert run_lengths.unpacked([mask["counts"]])[0].tolist() == plain_runs(expected)["counts"]
+        patch = run_lengths.Patch.of(mask)
+        again = run_lengths.Patch.from_rows(
+            patch.row_runs(), patch.left, patch.top, *patch.pixels.shape[::-1]
+        )
+        assert again.on_image(17, 23) == mask
+        assert (bitmap([as_one_ring(patch.outlines())], (23, 17)) == expected).all()
+
+
+def test_long_runs_are_unpacked():
+    mask = packed([[100, 100, 9000, 100, 9000, 30_000, 200, 20_000]], (30_000, 31_000))
+    assert run_lengths.checked_areas([mask]).tolist() == coco_mask.area([mask]).tolist()
+
+
+def test_polygons_that_cross_themselves_are_shapely_s():
+    rings = np.random.default_rng(1).random((200, 10))
+    crossed = Rings.of([[ring] for ring in rings.tolist()]).cross_themselves()
+    assert crossed.tolist() == [not Polygon(ring.reshape(-1, 2)).is_valid for ring in rings]
