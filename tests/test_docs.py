@@ -32,6 +32,8 @@ def test_example(language, code, output):
             done = cli(*words)
             assert (program, done.exit_code) == ("evalkit", 0), done.stderr
         return
+    if re.search(r"labels\.json\", (found|results|transforms)", code):
+        pytest.skip("a recipe, which test_real_tools.py runs")
     if "import torch" in code:
         pytest.importorskip("torch")
     Path("example.py").write_text(code, "utf-8")

@@ -20,6 +20,7 @@ LAYERS = [
     "checks",
     "conversion",
     "reporting",
+    "coco",
     "cli __main__ __init__",
 ]
 LAYER_OF = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}

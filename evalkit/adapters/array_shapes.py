@@ -10,25 +10,38 @@ from evalkit.adapters.memory import as_array
 from evalkit.geometry.run_lengths import from_bitmaps
 from evalkit.schema.columns import Column
 
-KEYS = {"mask": "masks", "keypoints": "keypoints", "oriented": "boxes"}
+KEYS = {"mask": "masks", "keypoints": "keypoints", "oriented": "oriented boxes"}
 
 
 def shape_columns(batch: Sequence[Mapping[str, Any]], shape: str | None) -> dict[str, Column]:
     """Only the shape that is scored, since packing masks takes time. Raises ValueError."""
+    if shape is None and any("poly" in item for item in batch):
+        shape = "oriented"
     if shape not in KEYS:
         return {}
     values = []
     for item in batch:
         count = as_array(item["labels"]).size
-        found = shapes_from(item[KEYS[shape]], shape) if count else []
+        if shape == "oriented" and "poly" not in item:
+            item = {"poly": item["boxes"]}
+        found = shapes_of_item(item, shape) if count else []
+        if found is None:
+            raise ValueError(f"an image lacks the key {KEYS[shape]!r}")
         if len(found) != count:
             raise ValueError(f"an image has more or fewer {KEYS[shape]} than labels")
         values += found
     return {shape: Column.of(values)}
 
 
-def shapes_from(given: Any, shape: str) -> list[Any]:
-    return {"mask": _masks, "keypoints": _keypoints, "oriented": _corners}[shape](given)
+def shapes_of_item(item: Mapping[str, Any], shape: str) -> list[Any] | None:
+    if shape == "mask" and "polygons" in item:
+        return [[_finite(ring).ravel().tolist()] for ring in item["polygons"]]
+    key, read = {
+        "mask": ("masks", _masks),
+        "keypoints": ("keypoints", _keypoints),
+        "oriented": ("poly", _corners),
+    }[shape]
+    return read(item[key]) if key in item else None
 
 
 def _masks(given: Any) -> list[Any]:

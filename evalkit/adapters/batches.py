@@ -46,14 +46,16 @@ def require_spelling(keys: tuple[Any, ...]) -> None:
             raise InputError(f"targets: the key {key!r} is not read; call it {meant!r}")
 
 
-def boxes_of(batch: Batch, layout: str, shape: str | None, *, scored: bool) -> Boxes:
+def boxes_of(
+    batch: Batch, layout: str, shape: str | None, most_classes: int, *, scored: bool
+) -> Boxes:
     """Copy a batch into boxes whose `label` holds the caller's own numbers."""
     side = "predictions" if scored else "targets"
     try:
         for keys in set() if scored else set(map(tuple, batch)):
             require_spelling(keys)
         extras = shape_columns(batch, shape)
-        if extras and (shape == "oriented" or not all("boxes" in item for item in batch)):
+        if extras and ("oriented" in extras or not all("boxes" in item for item in batch)):
             extras |= marked(BOXLESS, [True] * len(next(iter(extras.values()))))
             arrays = [np.zeros((as_array(item["labels"]).size, 4)) for item in batch]
         else:
@@ -61,7 +63,10 @@ def boxes_of(batch: Batch, layout: str, shape: str | None, *, scored: bool) -> B
         if shapes := [array.shape for array in arrays if array.size and array.shape[1:] != (4,)]:
             raise ValueError(f"boxes has the shape {shapes[0]}, not (N, 4)")
         counts = [array.size // 4 for array in arrays]
-        xywh = to_xywh(np.concatenate(arrays, axis=None), layout)
+        layouts = [item.get("layout", layout) for item in batch]
+        if len(set(layouts)) > 1:
+            arrays, layouts = list(map(to_xywh, arrays, layouts)), ["xywh"]
+        xywh = to_xywh(np.concatenate(arrays, axis=None), layouts[0])
         columns = {
             column: _column(batch, key, counts, absent)
             for key, (column, absent) in (PREDICTION_KEYS if scored else TARGET_KEYS).items()
@@ -74,7 +79,7 @@ def boxes_of(batch: Batch, layout: str, shape: str | None, *, scored: bool) -> B
             f"{side}: {error}; give a list with one dict of arrays per image"
         ) from None
     label = columns.pop("label")
-    if not ((label >= 0) & (label < MOST_CLASSES) & (label == np.trunc(label))).all():
+    if not ((label >= 0) & (label < most_classes) & (label == np.trunc(label))).all():
         raise InputError(
             f"{side}: labels must be whole numbers from 0 to {MOST_CLASSES - 1:,}; remove "
             "any padding"
@@ -97,7 +102,9 @@ def boxes_of(batch: Batch, layout: str, shape: str | None, *, scored: bool) -> B
 
 def _column(batch: Batch, key: str, counts: list[int], absent: float | None) -> Any:
     arrays = [
-        as_array(item[key]) if absent is None or key in item else np.full(count, absent)
+        as_array(item[key])
+        if key in item or (absent is None and count)
+        else np.full(count, absent, float)
         for item, count in zip(batch, counts, strict=True)
     ]
     if [array.size for array in arrays] != counts:

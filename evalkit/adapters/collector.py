@@ -66,6 +66,12 @@ class Collector:
             self._rows[file, split, name] = self.new_image(name, size, file=file, split=split)
         return self._rows[file, split, name]
 
+    def file_image(self, file: LabelFile, size: tuple[float, float] = (0, 0)) -> int:
+        """The row of the image that a file stands for. It is added when first seen."""
+        if (file.path, "", "") not in self._rows:
+            self._rows[file.path, "", ""] = self.image_of(file, size)
+        return self._rows[file.path, "", ""]
+
     def new_image(
         self, name: str, size: tuple[float, float] = (0, 0), *, file: str = "", split: str = ""
     ) -> int:

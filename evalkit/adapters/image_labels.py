@@ -12,7 +12,7 @@ from evalkit._support.arrays import expand, totals_before
 from evalkit.adapters.choosing import image_finder
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.parsing.json_files import read_json
-from evalkit.adapters.parsing.sheets import Sheet
+from evalkit.adapters.parsing.sheets import columns_in, find_header, parts_of, plain_title
 from evalkit.adapters.parsing.values import flag
 from evalkit.errors import InputError, first_few
 from evalkit.options.inputs import Inputs
@@ -24,11 +24,7 @@ from evalkit.storage.files import DATASET_FILE_LIMIT, SETTINGS_FILE_LIMIT
 from evalkit.storage.opening import open_file
 from evalkit.storage.text import text_of
 
-COLUMNS = {
-    "image": "imageid filename image",
-    "class": "labelname class label",
-    "present": "confidence present",
-}
+TITLES = ("imageid", "labelname", "confidence")
 
 EXPANDED = Notice("hierarchy-expanded", "Labels added for the classes above each object's own")
 
@@ -69,14 +65,22 @@ def _ancestors(inputs: Inputs, codes: Mapping[str, str]) -> dict[str, set[str]]:
 
 def _stated_labels(inputs: Inputs, codes: Mapping[str, str]) -> Iterator[tuple[str, str, bool]]:
     file = open_file(inputs.image_labels, DATASET_FILE_LIMIT)
-    for line, cells in Sheet(file.path, text_of(file, inputs.encoding), COLUMNS, list(COLUMNS)):
-        try:
-            is_present = flag(cells["present"], "Confidence")
-        except ValueError as error:
-            raise InputError(
-                f"{file.path}:{line}: {error}; use the human-verified labels"
-            ) from None
-        yield cells["image"], codes.get(cells["class"], cells["class"]), is_present
+    text = text_of(file, inputs.encoding)
+    header = find_header(text, lambda titles: {*TITLES} <= {*titles})
+    if header is None:
+        raise InputError(f"{file.path}: needs the columns ImageID, LabelName and Confidence")
+    for part in parts_of(text, header.lines):
+        table, lines = columns_in(file.path, header, *part)
+        cells = {plain_title(title): column for title, column in table.items()}
+        for line, image, code, stated in zip(lines, *map(cells.__getitem__, TITLES), strict=True):
+            try:
+                yield (
+                    image.strip(),
+                    codes.get(code.strip(), code.strip()),
+                    flag(stated, "Confidence"),
+                )
+            except ValueError as error:
+                raise InputError(f"{file.path}:{line}: {error}; use the verified labels") from None
 
 
 def _with_more_classes(truth: Loaded, names: Sequence[str]) -> Loaded:

@@ -21,6 +21,8 @@ class Reading:
     split: str | None = None  # the only one that was asked for
     left_out: tuple[Notice, ...] = ()  # what the files hold that the schema cannot
     layout: str = "xywh"  # how the files order a box's four numbers
+    other_layouts: tuple[str, ...] = ()  # that they could have, until the labels tell
+    is_classless: bool = False  # its one class has no name
     inclusive: bool = False  # the devkit's +1 is already in the boxes' sides
     pose_shape: tuple[int, int] | None = None  # of YOLO rows; a model's predictions share it
     offered: tuple[str, ...] | None = None  # names for bare ids, until their origin is settled

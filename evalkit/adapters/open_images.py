@@ -3,60 +3,65 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
 from evalkit.adapters.class_names import read_class_codes
-from evalkit.adapters.collector import Collector
 from evalkit.adapters.details import objects_by_image
 from evalkit.adapters.format import Format
+from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.output import Output
-from evalkit.adapters.parsing.sheet_files import CORNERS, has_columns, read_sheets
-from evalkit.adapters.parsing.sheets import Sheet
-from evalkit.adapters.parsing.values import flag
+from evalkit.adapters.parsing.sheets import plain_title
+from evalkit.adapters.records.reader import header_of, is_open_images_header, read_sheets
+from evalkit.adapters.sample import Sample
 from evalkit.adapters.source import Source
+from evalkit.geometry.layouts import from_xywh
+from evalkit.schema.classes import Classes
 from evalkit.schema.dataset import Dataset
-from evalkit.schema.fields import attributes
-from evalkit.schema.naming import stem_of
+from evalkit.schema.fields import attributes, flattened
+from evalkit.schema.naming import canonical_id, id_order, stem_of
 from evalkit.storage.files import SETTINGS_FILE_LIMIT
 
 MARKS = ("isoccluded", "istruncated", "isdepiction", "isinside")
-COLUMNS = {"image": "imageid", "class": "labelname", "score": "score confidence"} | {
-    name: name for name in (*CORNERS, *MARKS, "isgroupof", "source")
-}
 HEADER = (
     "ImageID Source LabelName Confidence XMin XMax YMin YMax "
     "IsOccluded IsTruncated IsGroupOf IsDepiction IsInside"
 )
 
 
+def is_open_images(file: Sample) -> bool:
+    return header_of(file.head, is_open_images_header) is not None
+
+
 def read_open_images(source: Source) -> Dataset:
-    collector = Collector(source)
     source.facts["codes"] = codes = {**source.inputs.class_codes, **_class_descriptions(source)}
-    read_sheets(source, COLUMNS, partial(_add, collector, codes))
-    dataset = collector.dataset(unit="fractions")
-    if (dataset.boxes.score == 1).all() and not source.as_detections:  # as every label has
-        unscored = replace(dataset.boxes, score=np.full(len(dataset.boxes), np.nan))
-        return replace(dataset, boxes=unscored)
-    return dataset
+    dataset = read_sheets(source, is_open_images_header).dataset("fractions")
+    boxes, corners = dataset.boxes, from_xywh(dataset.boxes.xywh, "xyxy")
+    for row in np.flatnonzero(np.minimum(corners[:, 2], corners[:, 3]) > 2)[:1]:
+        place = Loaded.of(dataset).place(row)
+        source.fail(f"{place}: these look like pixels; Open Images has fractions from 0 to 1")
+    if (boxes.score == 1).all() and not source.as_detections:  # as every label has
+        boxes = replace(boxes, score=np.full(len(boxes), np.nan))
+    if "fields" in boxes.extras:
+        boxes = replace(boxes, extras={"fields": boxes.extras["fields"].mapped(_marks)})
+    names = [codes.get(code, code) for code in dataset.classes.names]
+    order = sorted(set(names), key=lambda name: id_order(canonical_id(name)))
+    rows = np.array(
+        list(map({name: row for row, name in enumerate(order)}.__getitem__, names)), int
+    )
+    return replace(dataset, boxes=boxes).with_classes(Classes.listed(order, ordered=False), rows)
 
 
-def _add(
-    collector: Collector, names: Mapping[str, str], sheet: Sheet, line: int, cells: dict[str, str]
-) -> None:
-    corners = [sheet.number(cells, corner) for corner in CORNERS]
-    if min(corners[2:]) > 2:
-        raise ValueError("these look like pixels; Open Images has fractions from 0 to 1")
-    image = collector.image(cells["image"], file=sheet.path, split=cells["split"])
-    score = sheet.number(cells, "score") if cells.get("score") else None
-    crowd = flag(cells.get("isgroupof"), "IsGroupOf")
-    marks = {mark: True for mark in MARKS if cells.get(mark) == "1"}
-    others = {title: cell for title, cell in sheet.other_cells.items() if cell not in ("", "-1")}
-    others.pop("Confidence", None)  # beside a Score
-    name = names.get(cells["class"], cells["class"])
-    fields = attributes(marks | others) if marks or others else None
-    collector.box(image, name, corners, score, crowd=crowd, line=line, fields=fields)
+def _marks(fields: dict[str, Any]) -> dict[str, Any]:
+    """-1 is no value, and the source of a box says nothing of its object."""
+    kept: dict[str, Any] = {}
+    for title, cell in flattened(fields).items():
+        if (name := plain_title(title)) in MARKS:
+            kept |= {name: True} if cell == "1" else {}
+        elif name not in ("source", "confidence") and cell != "-1":
+            kept[title] = cell
+    return attributes(kept) or {}
 
 
 def _class_descriptions(source: Source) -> Mapping[str, str]:
@@ -91,7 +96,7 @@ FORMATS = [
         "openimages",
         "Open Images CSV",
         ("csv",),
-        partial(has_columns, COLUMNS),
+        is_open_images,
         read_open_images,
         write_open_images,
         holds=("scores", "crowd", "spaces", "overhang"),

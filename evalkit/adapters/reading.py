@@ -1,7 +1,7 @@
 """`read`: the steps that follow every format's reader."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, TypeAlias, Unpack
@@ -27,8 +27,8 @@ from evalkit.storage.disk import Disk
 from evalkit.storage.opening import Opened, pictures_folder
 from evalkit.storage.pictures import Folder, Home, home_of, locate
 
-# A path, a dataset, or COCO data: its dict, a results list or a pycocotools object.
-Data: TypeAlias = PathLike | Dataset | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+# A path, a dataset, COCO data, records, a data frame, or frameworks' objects by file name.
+Data: TypeAlias = PathLike | Dataset | Mapping[Any, Any] | Iterable[Any]
 
 PREDICTIONS = Notice(
     "predictions-among-labels", "Files of predictions among the labels, passed over"
@@ -79,9 +79,9 @@ def load(
     elif isinstance(data, Dataset):
         dataset = Loaded.of(data)
     else:
-        from evalkit.adapters.coco.reader import from_coco
+        from evalkit.adapters.records.objects import from_memory
 
-        dataset = checked(Loaded.of(from_coco(data, source), Reading("coco")), source)
+        dataset = checked(from_memory(data, source), source)
 
     if not dataset.reading.settled:
         dataset = with_names(dataset if as_detections else _without_predictions(dataset), source)
@@ -185,4 +185,5 @@ def take_split(dataset: Loaded, name: str) -> Loaded:
 def several(data: Any) -> list[Any]:
     """A list of sources from one or many. A list of dicts is one source: COCO results."""
     is_many = isinstance(data, list | tuple) and data and not isinstance(data[0], Mapping)
+    is_many = is_many and not hasattr(data[0], "orig_shape")  # Ultralytics' results
     return list(data) if is_many else [data]

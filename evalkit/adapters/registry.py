@@ -20,8 +20,8 @@ from evalkit.storage.store import suffix_of
 
 ENTRY_POINT_GROUP = "evalkit.formats"
 BUILT_IN = (
-    "coco.reader voc.reader yolo.reader cvat.reader labelme.reader label_studio.reader box_csv "
-    "open_images kitti createml plain_text dota"
+    "coco.reader voc.reader yolo.reader cvat.reader labelme.reader label_studio.reader "
+    "records.reader open_images kitti createml plain_text dota"
 )
 USUAL = {"json": "coco", "xml": "voc", "txt": "yolo", "yaml": "yolo", "csv": "csv"}
 SAMPLES_PER_SUFFIX = 12
@@ -138,6 +138,8 @@ def recognise(source: Source, option: str) -> Format:
 
     if "dota" in found and suffix_of(found.get("yolo", "")) in ("yaml", "yml"):
         del found["yolo"]  # Roboflow adds a data.yaml to its DOTA export
+    if len(found) > 1:
+        found.pop("json-records", None)  # it claims whatever has a box's keys
     # A plugin is the more specific claim: it may well be a dialect of a built-in format.
     chosen = [name for name in found if not is_built_in(_formats[name])] or list(found)
     if len(chosen) == 1:
@@ -185,6 +187,7 @@ def _samples(source: Source, names: list[str]) -> Iterable[tuple[str, Sample]]:
         for name in names[start : start + step]:
             with source.reading(name):
                 sample = source.sample(source.path_of(name))
-                if sample.head.strip():
+                # An empty list is COCO's results only where it is all that there is.
+                if sample.head.strip() not in ("", "[]" if len(names) > 1 else ""):
                     yield name, sample
                     break

@@ -30,9 +30,12 @@ def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair
             return opened[os.fspath(data)]
 
         models = [once(model, ahead=at == 0) for at, model in enumerate(models)]
-        # The offset is about the detections alone.
+        # Those two are about the detections alone.
         labels = load(
-            once(truth), changed(inputs, class_offset=None), inputs.gt_format, option="--gt-format"
+            once(truth),
+            changed(inputs, class_offset=None, assume=frozenset()),
+            inputs.gt_format,
+            option="--gt-format",
         )
         if (inputs.image_labels or inputs.hierarchy) and not labels.reading.settled:
             from evalkit.adapters.image_labels import with_image_labels

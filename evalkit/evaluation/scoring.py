@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from operator import call
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,25 +57,8 @@ def score(
         or len(measure.found) != len(pair.detections.boxes)
     ):
         measure = measure_of(pair, rules)
-    truth, found, standing = measure.truth, measure.found, Standing.of(measure, rules)
-    classes, worth_it = len(pair.truth.classes), len(found) > BOXES_WORTH_THREADS
-    by_image = stable_order(found.image)
-    left_out = _empty_detections(measure) if rules.empty_detections == "ignored" else None
-    jobs: list[Callable[[], Any]] = [
-        partial(Ranking.of, found, classes, by_image),
-        partial(_within_areas, measure, rules),
-        partial(excused_detections, pair, rules, measure, standing.absent),
-    ]
-    for rows in [] if matches else shards(truth, found, len(pair.truth.images), by_image):
-        jobs.append(partial(match, measure, standing, rows, rules, left_out))
-    ranking, liable, excused, *parts = in_threads(call, jobs, worth_it=worth_it)
-    joined = matches or Matches.joined(parts)
-    ranked = joined.take(stable_order(ranking.position.take(joined.detection)))
-    liable[:, ranked.capped] = False
-    if left_out is not None:
-        excused = left_out if excused is None else excused | left_out
-    if excused is not None:
-        liable &= ~excused
+    ranking, ranked, standing, liable, excused = matched(pair, rules, measure, matches)
+    truth, classes = measure.truth, len(pair.truth.classes)
 
     def scores(area: int) -> Scores:
         counted = standing.counted[area]
@@ -83,7 +66,7 @@ def score(
         tally = Tally(ranking, ranked, rules, area, counted, liable[area])
         return tally.scores(Steps.of(objects, rules.interpolation), () if area else rules.caps[:-1])
 
-    by_area = tuple(in_threads(scores, range(len(standing.counted)), worth_it=worth_it))
+    by_area = tuple(in_threads(scores, range(len(liable)), worth_it=is_large(measure)))
     result = Result(
         pair.truth,
         pair.detections,
@@ -99,6 +82,44 @@ def score(
         unjudged,
     )
     return replace(result, notices=one_per_kind([*pair.notices, *scoring_notices(result)]))
+
+
+class Matched(NamedTuple):
+    ranking: Ranking
+    matches: Matches  # in the ranking's order
+    standing: Standing
+    liable: Mask  # (areas, detections): false unless it matches
+    excused: Mask | None
+
+
+def is_large(measure: Measure) -> bool:
+    return len(measure.found) > BOXES_WORTH_THREADS
+
+
+def matched(
+    pair: Pair, rules: Protocol, measure: Measure, matches: Matches | None = None
+) -> Matched:
+    truth, found, standing = measure.truth, measure.found, Standing.of(measure, rules)
+    classes = len(pair.truth.classes)
+    by_image = stable_order(found.image)
+    left_out = _empty_detections(measure) if rules.empty_detections == "ignored" else None
+    jobs: list[Callable[[], Any]] = [
+        partial(Ranking.of, found, classes, by_image),
+        partial(_within_areas, measure, rules),
+        partial(excused_detections, pair, rules, measure, standing.absent),
+    ]
+    for rows in [] if matches else shards(truth, found, len(pair.truth.images), by_image):
+        jobs.append(partial(match, measure, standing, rows, rules, left_out))
+    ranking, liable, excused, *parts = in_threads(call, jobs, worth_it=is_large(measure))
+    joined = matches or Matches.joined(parts)
+    ranked = joined.take(stable_order(ranking.position.take(joined.detection)))
+    liable[:, ranked.capped] = False
+    if left_out is not None:
+        excused = left_out if excused is None else excused | left_out
+    if excused is not None:
+        liable &= ~excused
+
+    return Matched(ranking, ranked, standing, liable, excused)
 
 
 def rescored(result: Result, protocol: Protocol) -> Result:

@@ -2,7 +2,7 @@
 
 import threading
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, Self, Unpack
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from evalkit._support.arrays import Ints, distinct, totals_before
 from evalkit._support.keywords import among, one_or_many
-from evalkit.adapters.batches import Batch, boxes_of, id_of
+from evalkit.adapters.batches import boxes_of, id_of
 from evalkit.adapters.loaded import Loaded, Reading
 from evalkit.adapters.reading import Data, inputs_of
+from evalkit.adapters.records.items import Labels, paired_items
 from evalkit.diagnosis.path import read_pairs
 from evalkit.diagnosis.scales import in_true_unit
 from evalkit.diagnosis.streams import require_ordered_targets, require_possible
@@ -57,7 +58,7 @@ class Evaluator:
         self.protocol = protocol_of(protocol).with_rules(**among(RuleOptions, given.given))
         self.layout = given.layout
         self.names = given.class_list.by_id if given.class_list else {}
-        self._lock = threading.RLock()
+        self._labels, self._lock = Labels(self.names), threading.RLock()
         self.reset()
 
     def reset(self) -> None:
@@ -67,24 +68,24 @@ class Evaluator:
             self._batches: list[_Batch] = []
 
     def update(
-        self, predictions: Batch, targets: Batch, image_ids: Iterable[Any] | None = None
+        self, predictions: Any, targets: Any, image_ids: Iterable[Any] | None = None
     ) -> None:
         """Add a batch: for each image, a dict of `boxes`, `labels` and `scores`, and a dict of
-        `boxes`, `labels` and optionally `image_id`, `iscrowd`, `difficult` and `area`."""
-        if any(
-            isinstance(s, Mapping) or not isinstance(s, Iterable) for s in (predictions, targets)
-        ):
-            raise InputError("predictions and targets are lists, with one dict for each image")
-        predictions, targets = list(predictions), list(targets)
-        if len(predictions) != len(targets):
-            raise InputError(
-                f"{len(predictions)} predictions for {len(targets)} targets; give one of each "
-                "per image"
-            )
-        if not len(targets):
+        `boxes`, `labels` and optionally `image_id`, `iscrowd`, `difficult` and `area`.
+
+        A framework's own object may stand for a dict, and a dict by file name for a list.
+        """
+        predictions, targets, names = paired_items(predictions, targets)
+        if not targets:
             return
-        truth = boxes_of(targets, self.layout, self.protocol.shape, scored=False)
-        found = boxes_of(predictions, self.layout, self.protocol.shape, scored=True)
+        with self._lock:
+            predictions, targets = self._labels.numbered(predictions, targets)
+        rules = self.layout, self.protocol.shape, self._labels.limit
+        truth, found = (
+            boxes_of(targets, *rules, scored=False),
+            boxes_of(predictions, *rules, scored=True),
+        )
+        image_ids = names if image_ids is None else image_ids
         ids = [t.get("image_id") for t in targets] if image_ids is None else one_or_many(image_ids)
         if len(ids) != len(targets):
             raise InputError(f"{len(ids)} image ids for {len(targets)} images")
@@ -167,7 +168,14 @@ class Evaluator:
         truth = _in_sequence([batch.truth for batch in batches], first_image)
         found = _in_sequence([batch.found for batch in batches], first_image)
         seen = distinct(np.concatenate([truth.label, found.label])).tolist()
-        if self.names and (unknown := [label for label in seen if label not in self.names]):
+        words = self._labels.words
+        labelled = set(distinct(truth.label).tolist())
+        unknown = [
+            words.get(n, n)
+            for n in seen
+            if n not in self.names and (n in labelled or n not in words)
+        ]
+        if self.names and unknown:
             raise InputError(
                 f"the label {first_few(unknown)} has no name; names covers {first_few(self.names)}"
                 ". A background class often shifts one side's labels by 1"
@@ -177,9 +185,17 @@ class Evaluator:
             id_of_name = {name: id_ for id_, name in reversed(self.names.items())}
             ids = sorted(id_of_name.values())
             classes = Classes(tuple(self.names[id_] for id_ in ids), tuple(ids), "id")
+        said = sorted(words[label] for label in seen if label in words)
+        if said and not self.names and len(said) < len(seen):
+            raise InputError("some batches name their classes and others number them; give names=")
+        if said:
+            known = classes if self.names else Classes.listed([])
+            classes = Classes((*known.names, *said), (*known.ids, *said), "id")
         row_of = {name: row for row, name in enumerate(classes.names)}
         rows = np.zeros(max(seen, default=0) + 1, int)
-        rows[seen] = [row_of[self.names.get(label, str(label))] for label in seen]
+        rows[seen] = [
+            row_of[self.names.get(label) or words.get(label, str(label))] for label in seen
+        ]
 
         # Unnamed images rank by their place in their stream, and then by something that the order
         # of merging cannot change.
@@ -191,7 +207,8 @@ class Evaluator:
             ids=[f"{UNNAMED}{at:012} {mark}" if id_ is None else id_ for at, id_ in numbered],
         )
         numbers = dict(zip(classes.names, classes.ids, strict=True))
-        reading = Reading(layout=self.layout, numbers=numbers, settled=True)
+        unlisted = frozenset(words[label] for label in seen if label in words.keys() - labelled)
+        reading = Reading(layout=self.layout, numbers=numbers, unlisted=unlisted, settled=True)
         labels, detections = (
             Loaded(images, classes, boxes.moved(labels=rows), reading=reading)
             for boxes in (truth, found)

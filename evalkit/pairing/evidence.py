@@ -66,11 +66,13 @@ class Sample:
             xywh = xywh * scale if truth.unit == "pixels" else xywh / scale
         return replace(boxes, xywh=np.nan_to_num(xywh))
 
-    def hits(self, label: Ints | None = None, truth_label: Ints | None = None) -> int:
+    def hits(
+        self, label: Ints | None = None, truth_label: Ints | None = None, iou: float = 0.5
+    ) -> int:
         """Objects found, if each side's classes are these rows of one table; else of any class."""
         found, objects = self.best(self.written.assume), self.objects
         pairs = Overlaps.joined(
-            overlapping(objects.xywh, objects.image, found.xywh, found.image, 0.5)
+            overlapping(objects.xywh, objects.image, found.xywh, found.image, iou)
         )
         if label is not None and truth_label is not None:
             agrees = label[found.label[pairs.detection]] == truth_label[objects.label[pairs.truth]]

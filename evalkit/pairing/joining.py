@@ -8,6 +8,7 @@ import numpy as np
 
 from evalkit._support.arrays import Floats, Ints, renumbering
 from evalkit.adapters.loaded import Loaded
+from evalkit.adapters.records.layouts import WORDS, in_doubt
 from evalkit.adapters.repairs import pending, repaired
 from evalkit.errors import InputError
 from evalkit.options.inputs import Inputs
@@ -48,7 +49,9 @@ def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[P
         if "fractions" in pending(side, inputs):
             truth = replace(truth, images=with_sizes(truth.images))
         side = replace(side, images=truth.images, boxes=side.boxes.moved(images=rows))
-        written.append(AsWritten(truth, side, stated, pending(side, inputs)))
+        if side.reading.is_classless and len(truth.classes) == 1:
+            side = replace(side, classes=replace(side.classes, names=truth.classes.names))
+        written.append(_with_one_layout(AsWritten(truth, side, stated, pending(side, inputs))))
         placed.append(_in_shared_classes(written[-1], classes, inputs))
 
     table, order = classes.table(), truth.images.tie_order()
@@ -63,6 +66,25 @@ def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[P
     ]
     pairs = in_scope(truth, placed, [np.isin(order, rows) for rows in seen], inputs)
     return [(_settled(each, raw.assume), raw) for each, raw in zip(pairs, written, strict=True)]
+
+
+def _with_one_layout(written: AsWritten) -> AsWritten:
+    """Where a file's titles leave several, the one under which far more objects are found."""
+    reading = written.found.reading
+    if (
+        not reading.other_layouts
+        or reading.settled
+        or (written.assume | reading.assumed) & WORDS.keys()
+    ):
+        return written
+    layouts = reading.layout, *reading.other_layouts
+    tried = [written._replace(assume=written.assume | {layout}) for layout in layouts]
+    (second, _), (most, best) = sorted((each.sample().hits(), at) for at, each in enumerate(tried))[
+        -2:
+    ]
+    if most <= 2 * second:
+        raise InputError(f"{written.found.origin}: {in_doubt(layouts)}")
+    return tried[hits.index(most)]
 
 
 def _settled(pair: Pair, assume: frozenset[str]) -> Pair:

@@ -13,6 +13,7 @@ from evalkit._support.tables import Documented
 from evalkit.adapters.folders import spelt_like
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.reading import inputs_of, several
+from evalkit.adapters.records.frameworks import is_framework_object
 from evalkit.analysis.analyzing import Analysis, analysis
 from evalkit.analysis.crosschecking import Crosscheck, crosscheck
 from evalkit.checks.checking import Check
@@ -26,7 +27,8 @@ from evalkit.reporting import page_data
 from evalkit.reporting.gallery import galleries
 from evalkit.reporting.page_data import Model, Target, Targets
 from evalkit.reporting.rendering import Look, render, require_replaceable, write_page
-from evalkit.schema.naming import without_home
+from evalkit.schema.dataset import Dataset
+from evalkit.schema.naming import stem_of, without_home
 from evalkit.schema.notices import Notice, attributed
 
 CROSSCHECK_SAMPLE = {"auto": 50_000, "full": None}
@@ -133,7 +135,7 @@ def dataset_page(
 def _scored_models(
     truth: Scorable, detections: Any, protocol: str | Protocol | None, inputs: Inputs
 ) -> dict[str, Result]:
-    by_name = isinstance(detections, Mapping) and not {"annotations", "boxes"} & detections.keys()
+    by_name = isinstance(detections, Mapping) and _are_models(detections)
     scored = evaluate_all(
         truth, list(detections.values()) if by_name else several(detections), protocol, inputs
     )
@@ -141,6 +143,17 @@ def _scored_models(
     if by_name:  # a result in the truth's place comes before them
         names[len(names) - len(detections) :] = detections
     return dict(zip(names, scored, strict=True))
+
+
+def _are_models(given: Mapping[Any, Any]) -> bool:
+    """As opposed to one model's COCO dict, or its boxes by file name."""
+    sources = (str, os.PathLike, Dataset, Result)
+    if not given or {"annotations", "boxes"} & given.keys():
+        return False
+    if any(isinstance(value, sources) for value in given.values()):
+        return True
+    is_by_image = any(isinstance(name, int) or stem_of(str(name)) != str(name) for name in given)
+    return not is_by_image and not any(map(is_framework_object, given.values()))
 
 
 def _model_names(results: Sequence[Result]) -> list[str]:

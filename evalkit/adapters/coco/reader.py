@@ -38,10 +38,13 @@ OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_i
 
 def is_coco(file: Sample) -> bool:
     if file.has(r"\A\s*\["):
-        is_result = file.has_key("image_id") and file.has_key("category_id", "bbox")
+        is_result = file.has_key("image_id") and file.has_key("category_id", "category_name")
+        is_result &= not file.has_key("xmin", "x_min", "x1", "annotations", "objects")
         return (is_result and not file.has_key("from_name")) or file.has(r"\A\s*\[\s*\]")
     # A long list of categories or licences can fill the whole sample.
     fills_sample = len(file.head) > HEAD_BYTES // 4 and file.has_key("categories", "licenses")
+    if file.has(r"\A\s*\{.*\}\s*\n\s*\{"):  # JSON Lines
+        return False
     return file.has(r"\A\s*\{") and (file.has(r'"(images|annotations)"\s*:\s*\[') or fills_sample)
 
 
@@ -75,19 +78,7 @@ def _split_of_sibling(source: Source, path: str) -> str:
 
 
 def from_coco(data: Any, source: Source) -> Dataset:
-    """From a COCO dict, a results list, or a pycocotools object."""
-    data = getattr(data, "dataset", data)
-    is_document = isinstance(data, Mapping) and ("annotations" in data or "images" in data)
-    if not is_document and not isinstance(data, list | tuple):
-        given = (
-            f"a dict with {first_few(data) or 'no keys'}"
-            if isinstance(data, Mapping)
-            else type(data).__name__
-        )
-        raise InputError(
-            f"{given} is no dataset; give a path, a Dataset, a COCO dict with images and "
-            "annotations, or a list of results. For arrays, use evalkit.from_arrays"
-        )
+    """From a COCO dict or a results list."""
     try:
         text = msgspec.json.encode(_with_text_masks(data), enc_hook=lambda array: array.tolist())
     except (TypeError, AttributeError, ValueError) as error:

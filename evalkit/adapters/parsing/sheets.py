@@ -1,13 +1,16 @@
-"""CSV files as spreadsheets save them: any delimiter, titles above the header, local numbers."""
+"""CSV files as spreadsheets save them: any delimiter, titles above the header, local numbers.
+
+Helper processes run this too, so it does without numpy.
+"""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from copy import copy
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, chain, compress, islice
+from typing import Any, NamedTuple
 
 from evalkit._support.tables import csv_cell
 from evalkit.adapters.parsing.values import number
@@ -15,30 +18,28 @@ from evalkit.errors import InputError
 
 HEADER_WITHIN = 20  # lines
 DELIMITERS = ",;\t|"
+CHARACTERS_PER_PART = 1 << 17
 
 
-@dataclass(frozen=True)
-class Header:
-    line: int
+class Header(NamedTuple):
+    lines: int  # how many come before the rows
     delimiter: str
-    position: dict[str, int]  # by our name for the column
+    titles: tuple[str, ...]
 
 
-def find_header(text: str, columns: Mapping[str, str], required: Sequence[str]) -> Header | None:
-    """`columns` gives each column's spellings, in lower case and without punctuation."""
-    for line, row in enumerate(
-        islice(io.StringIO(text[: 1 << 16], newline=None), HEADER_WITHIN), 1
-    ):
-        for delimiter in DELIMITERS:
-            titles = [re.sub(r"[\W_]", "", cell.lower()) for cell in row.split(delimiter)]
-            position = {
-                name: titles.index(title)
-                for name, spellings in columns.items()
-                for title in reversed(spellings.split())
-                if title in titles
-            }
-            if all(name in position for name in required):
-                return Header(line, delimiter, position)
+def plain_title(title: str) -> str:
+    return re.sub(r"[\W_]", "", title.lower())
+
+
+def find_header(text: str, fits: Callable[[list[str]], bool]) -> Header | None:
+    """The first line whose cells, as plain titles, fit."""
+    lines = io.StringIO(text[: 1 << 16], newline=None)
+    for count, line in enumerate(islice(lines, HEADER_WITHIN), 1):
+        for delimiter in (sign for sign in DELIMITERS if sign in line):
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                if fits(list(map(plain_title, cells))):
+                    return Header(count, delimiter, tuple(cell.strip() for cell in cells))
     return None
 
 
@@ -53,66 +54,78 @@ def read_rows(path: str, text: str) -> list[list[str]]:
     return [[csv_cell(cell.strip()) for cell in row] for row in rows if "".join(row).strip()]
 
 
-class Sheet:
-    def __init__(self, path: str, text: str, columns: Mapping[str, str], required: Sequence[str]):
-        header = find_header(text, columns, required)
-        if header is None:
-            names = ", ".join(required)
-            raise InputError(f"{path}: no header row; it needs the columns {names}")
-        self.path, self.text, self.header = path, text, header
-        self.other_cells: dict[str, str] = {}  # of the latest row, by their own titles
+def parts_of(
+    text: str, skipped_lines: int = 0, *, quoted: bool = True
+) -> Iterator[tuple[int, str]]:
+    """Runs of whole rows, each with the number of its first line. They fit in a cache."""
+    if "\r" in text and "\n" not in text:
+        text = text.replace("\r", "\n")
+    start, line = 0, skipped_lines + 1
+    for _ in range(skipped_lines):
+        start = text.find("\n", start) + 1 or len(text)
+    while start < len(text):
+        end = text.find("\n", start + CHARACTERS_PER_PART) + 1 or len(text)
+        is_open = quoted and text.count('"', start, end) % 2
+        while is_open and end < len(text):  # a cell with a line break in it goes on
+            further = text.find("\n", end) + 1 or len(text)
+            is_open, end = (is_open + text.count('"', end, further)) % 2, further
+        yield line, text[start:end]
+        start, line = end, line + text.count("\n", start, end)
 
-    def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:
-        """Each row's line and its cells by column. Blank rows and repeated headers are skipped."""
-        header = self.header
-        lines = io.StringIO(self.text, newline="")
-        rows = csv.reader(
-            islice(lines, header.line - 1, None), delimiter=header.delimiter, skipinitialspace=True
-        )
-        try:
-            titles = next(rows)
-            width = len(titles)
-            known = set(header.position.values())
-            others = {t.strip(): at for at, t in enumerate(titles) if t.strip() and at not in known}
-            for row in rows:
-                line = header.line - 1 + rows.line_num
-                if any(cell.strip() for cell in row[width:]):
-                    raise InputError(
-                        f"{self.path}:{line}: {len(row)} cells under {width} titles; put quotes "
-                        f"around any cell that holds a {header.delimiter!r}"
-                    )
-                row += [""] * (width - len(row))
-                cells = {
-                    name: row[at].strip() for name, at in header.position.items() if at < width
-                }
-                if any(cells.values()) and row != titles:
-                    if others:
-                        self.other_cells = {
-                            t: csv_cell(row[at].strip()) for t, at in others.items()
-                        }
-                    yield line, {name: csv_cell(cell) for name, cell in cells.items()}
-        except csv.Error as error:
-            line = header.line - 1 + rows.line_num
-            raise InputError(
-                f"{self.path}:{line}: not valid CSV ({error}); check its quotes"
-            ) from None
 
-    def number(self, cells: Mapping[str, str], name: str) -> float:
+def columns_in(
+    path: str, header: Header, first_line: int, text: str
+) -> tuple[dict[str, Sequence[str]], Sequence[int]]:
+    """The cells by title, and each row's line. Blank rows and repeated headers are left out."""
+    width, titles = len(header.titles), list(header.titles)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=header.delimiter, skipinitialspace=True
+    )
+    try:
+        rows = list(reader)
+    except csv.Error as error:
+        place = f"{path}:{first_line - 1 + reader.line_num}"
+        raise InputError(f"{place}: not valid CSV ({error}); check its quotes") from None
+    lines: Sequence[int] = range(first_line, first_line + len(rows))
+    if reader.line_num > len(rows):
+        heights = (1 + "".join(row).count("\n") for row in rows[:-1])
+        lines = list(accumulate(heights, initial=first_line))
+    if set(map(len, rows)) - {width} or max(titles, key=len) in text:
+        for line, row in zip(lines, rows, strict=True):
+            if "".join(row[width:]).strip():
+                raise InputError(
+                    f"{path}:{line}: {len(row)} cells under {width} titles; put quotes around any "
+                    f"cell that holds a {header.delimiter!r}"
+                )
+        kept = [any(row) and list(map(str.strip, row)) != titles for row in rows]
+        rows = [(row + [""] * width)[:width] for row in compress(rows, kept)]
+        lines = list(compress(lines, kept))
+    cells = list(chain.from_iterable(rows))
+    return {
+        title: cells[at::width] for at, title in reversed(list(enumerate(titles))) if title
+    }, lines
+
+
+class LocalNumbers:
+    """Reads numbers with decimal commas, separators of thousands and percent signs."""
+
+    def __init__(self, delimiter: str, cells: Iterable[Any]) -> None:
+        self._delimiter, self._cells = delimiter, cells
+
+    def __call__(self, text: str, name: str) -> float:
         """Raises ValueError."""
-        text = cells.get(name, "")
-        if not text.replace(".", "", 1).isdecimal() or self.header.delimiter == ";":
-            text = self._plain(text, name)
+        text = self._plain(text.strip(), name)
         return number(text[:-1], name) / 100 if text.endswith("%") else number(text, name)
 
     def _plain(self, text: str, name: str) -> str:
         text = re.sub(r"(?<=\d)[\s'’](?=\d{3}\b|%)", "", text).replace("\u2212", "-")
         grouped = re.fullmatch(r"-?[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*([.,]\d+)?", text)
         if not grouped:
-            return text
+            return text.lstrip("'")
         mark = grouped[1]
         if grouped[2] or text.count(mark) > 1 or self._decimal_marks == {",", "."} - {mark}:
             return text.replace(mark, "")
-        if mark in self._decimal_marks or (mark == "." and self.header.delimiter != ";"):
+        if mark in self._decimal_marks or (mark == "." and self._delimiter != ";"):
             return text
         raise ValueError(
             f"{name} is {text!r}, which could be a decimal or thousands; save the numbers without "
@@ -123,10 +136,5 @@ class Sheet:
     def _decimal_marks(self) -> set[str]:
         """The marks that some cell shows to be decimal ones."""
         sure = re.compile(r"-?(?:(?:0|\d{4,})([.,])\d+|[\d.,]*\d([.,])(?:\d{1,2}|\d{4,}))%?")
-        numeric = (
-            cell
-            for _, cells in copy(self)
-            for name, cell in cells.items()
-            if name not in ("image", "class")
-        )
-        return {found[1] or found[2] for found in map(sure.fullmatch, numeric) if found}
+        texts = (cell.strip() for cell in self._cells if isinstance(cell, str))
+        return {found[1] or found[2] for found in map(sure.fullmatch, texts) if found}

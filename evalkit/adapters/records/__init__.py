@@ -1,0 +1,1 @@
+"""Records whose columns have roles: CSV, JSON rows, data frames and frameworks' objects."""
