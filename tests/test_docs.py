@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import DEMO, ROOT, cli, tree
+from support import ROOT, cli, tree
 
 from evalkit.cli.commands import evalkit_command
 
@@ -71,9 +71,10 @@ def test_every_option_is_in_the_manual():
     ] == []
 
 
-def test_the_demo_is_what_its_script_makes():
-    subprocess.run([sys.executable, ROOT / "fixtures/make_demo.py", "demo"], check=True)
-    made, kept = tree("demo"), tree(DEMO)
+@pytest.mark.parametrize("name", ["demo", "shapes"])
+def test_the_demo_is_what_its_script_makes(name):
+    subprocess.run([sys.executable, ROOT / f"fixtures/make_{name}.py", name], check=True)
+    made, kept = tree(name), tree(ROOT / "fixtures" / name)
     assert made.keys() == kept.keys()
     # JPEG bytes depend on the library's version.
     assert all(made[name] == kept[name] for name in kept if not name.endswith(".jpg"))

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from evalkit._support.arrays import Floats
+from evalkit._support.arrays import Floats, Mask
 from evalkit.adapters.format import Feature, Format
 from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError
@@ -15,9 +15,9 @@ from evalkit.geometry.boxes import paired_iou
 from evalkit.geometry.layouts import from_xywh
 from evalkit.geometry.polygons import Rings, as_one_ring
 from evalkit.geometry.run_lengths import Patch
-from evalkit.schema.boxes import BOXLESS, SHAPES
+from evalkit.schema.boxes import BOXLESS, SHAPES, Boxes
 from evalkit.schema.columns import Column
-from evalkit.schema.masks import checked_masks
+from evalkit.schema.masks import checked_masks, masks_of
 from evalkit.schema.notices import Notice
 from evalkit.schema.poses import require_usual_count
 from evalkit.schema.shapes import (
@@ -25,6 +25,7 @@ from evalkit.schema.shapes import (
     corner_values,
     enclosing,
     is_oriented,
+    mask_values,
     points_of,
     quadrilaterals,
     rows_being,
@@ -151,6 +152,13 @@ def _apart(rings: list[list[float]]) -> list[list[float]]:
     return rings if is_true else Patch.of(whole).outlines()
 
 
+def _has_bridges(boxes: Boxes) -> Mask:
+    """Parts that are joined into one ring may wind either way, so only drawing tells their area."""
+    rings = (m[0] if isinstance(m, list) else [] for m in mask_values(stored(boxes, "mask")))
+    repeats = (len(r) // 2 - len({*zip(r[0::2], r[1::2], strict=True)}) for r in rings)
+    return np.fromiter(repeats, np.int64) > 1
+
+
 def _with_extents(dataset: Loaded, format: Format) -> Loaded:
     """An outline has an area, and in most formats no box but its own."""
     boxes = dataset.boxes
@@ -160,6 +168,12 @@ def _with_extents(dataset: Loaded, format: Format) -> Loaded:
     xywh, area = boxes.xywh.copy(), boxes.area.copy()
     with rows_being(rows):
         extents, own_area = enclosing(boxes.without("keypoints").take(rows))
+    if dataset.unit == "pixels":
+        bridged = np.flatnonzero(
+            _has_bridges(boxes.take(rows)) & dataset.images.sized[boxes.image[rows]]
+        )
+        with rows_being(rows[bridged]):
+            own_area[bridged] = masks_of(boxes.take(rows[bridged]), dataset.images.size).area
     if "areas" in format.holds:
         area[rows] = np.where(
             np.isnan(area[rows]) & (dataset.unit == "pixels"), own_area, area[rows]

@@ -79,9 +79,9 @@ def _with_one_layout(written: AsWritten) -> AsWritten:
         return written
     layouts = reading.layout, *reading.other_layouts
     tried = [written._replace(assume=written.assume | {layout}) for layout in layouts]
-    (second, _), (most, best) = sorted((each.sample().hits(), at) for at, each in enumerate(tried))[
-        -2:
-    ]
+    samples = [each.sample() for each in tried]
+    hits = [sample.hits() + sample.hits(iou=0.75) for sample in samples]
+    second, most = sorted(hits)[-2:]
     if most <= 2 * second:
         raise InputError(f"{written.found.origin}: {in_doubt(layouts)}")
     return tried[hits.index(most)]
