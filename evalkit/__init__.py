@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from evalkit.evaluation.streaming import Evaluator as Evaluator
     from evalkit.geometry.boxes import iou as iou
     from evalkit.reporting import plots as plots
-    from evalkit.reporting.pages import dataset_page as dataset_page
+    from evalkit.reporting.dataset_pages import dataset_page as dataset_page
     from evalkit.reporting.pages import report as report
     from evalkit.schema.dataset import Dataset as Dataset
     from evalkit.storage.sizes import in_pixels as in_pixels
@@ -60,7 +60,8 @@ _EXPORTS = {
     "adapters.registry": "formats register",
     "geometry.boxes": "iou",
     "storage.sizes": "in_pixels",
-    "reporting.pages": "dataset_page report",
+    "reporting.dataset_pages": "dataset_page",
+    "reporting.pages": "report",
     "reporting.plots": "plots",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

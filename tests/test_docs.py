@@ -56,7 +56,9 @@ def test_links_lead_somewhere():
             assert path.exists(), (page, target)
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8"))
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+                ]
 
 
 def test_every_option_is_in_the_manual():

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
     words: int = 1  # after the flag
     choices: tuple[Any, ...] = ()
     is_path: bool = False
+    alone: str = ""  # what the flag stands for with no word after it
 
 
 class Option(NamedTuple):

@@ -4,25 +4,24 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Unpack
 
-from evalkit._support.arrays import Floats
 from evalkit._support.progress import announce
 from evalkit._support.tables import LazyTables, Table, Tabular
 from evalkit.adapters.reading import inputs_of
 from evalkit.analysis.calibration import Bin, Calibration, calibration
 from evalkit.analysis.confusion import Cell, Confusion, confusion
-from evalkit.analysis.error_kinds import Causes, ErrorKind, error_kinds, find_causes
-from evalkit.analysis.examples import Example, example
+from evalkit.analysis.error_kinds import Causes, ErrorKind, Misses, error_kinds, find_causes
+from evalkit.analysis.examples import Example
 from evalkit.analysis.hard_images import ImageScore, suspected_labels, worst_images
 from evalkit.analysis.intervals import ClassInterval, Intervals, intervals
-from evalkit.analysis.resampling import Resampling
-from evalkit.analysis.slices import Slice, group_slices, size_slices
+from evalkit.analysis.slices import Sizes, Slice, group_slices, size_slices
+from evalkit.analysis.study import Study
+from evalkit.analysis.surroundings import Surroundings
 from evalkit.analysis.thresholds import Sweep, Verdicts
 from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import Protocol
 from evalkit.evaluation.result import Result
 from evalkit.options.functions import AnalyzeOptions
-from evalkit.options.inputs import Inputs
 from evalkit.schema.notices import Notice
 
 LISTED = 20
@@ -71,6 +70,7 @@ class Analysis(Tabular):
     required_precision: float | None
     required_recall: float | None
     errors: Mapping[str, ErrorKind]
+    misses: Misses
     thresholds: Thresholds
     classes: tuple[ClassAnalysis, ...]
     confusion: Confusion
@@ -84,9 +84,9 @@ class Analysis(Tabular):
     result: Result = field(repr=False)
     sweep: Sweep = field(repr=False)
     verdicts: Verdicts = field(repr=False)
-    causes: Causes = field(repr=False)
-    resampling: Resampling | None = field(repr=False, compare=False)
-    resampled: Floats | None = field(repr=False, compare=False)
+    among: Surroundings = field(repr=False)
+    causes: Causes = field(repr=False)  # of `among.whole`
+    size_of: Sizes = field(repr=False, compare=False)
 
     def at(self, confidence: float, name: str | None = None) -> OperatingPoint:
         """The counts at any confidence, overall or for one class."""
@@ -109,9 +109,7 @@ class Analysis(Tabular):
                 ClassInterval, self.intervals.classes if self.intervals else ()
             ),
             "images": lambda: Table.of(ImageScore, worst_images(result, verdicts, None)),
-            "suspects": lambda: Table.of(
-                Example, suspected_labels(result, self.causes, verdicts, None)
-            ),
+            "suspects": lambda: Table.of(Example, suspected_labels(self.among, self.causes, None)),
             "mistakes": lambda: Table.of(Example, self._mistakes()),
         }
         return LazyTables(makers)
@@ -149,7 +147,7 @@ class Analysis(Tabular):
         for kind, errors in self.errors.items():
             for row in errors.rows.tolist():
                 rows = (-1, row) if kind == "miss" else (row, self.causes.target[row])
-                yield example(self.result, kind, *rows)
+                yield self.among.example(kind, *rows)
 
     def _repr_html_(self) -> str:
         tables = self.tables()
@@ -169,36 +167,29 @@ def analyze(
     """
     inputs = inputs_of(AnalyzeOptions, options)
     (result,) = evaluate_all(truth, [detections], protocol, inputs)
-    return analysis(result, inputs, inputs.confidence, inputs.precision, inputs.recall)
+    asked = inputs.confidence, inputs.precision, inputs.recall
+    return analysis(result, Study.of(result, inputs), Sweep.of(result), *asked)
 
 
 def analysis(
     result: Result,
-    inputs: Inputs,
+    study: Study,
+    sweep: Sweep,
     confidence: float | None,
     precision: float | None,
     recall: float | None,
 ) -> Analysis:
-    groups = inputs.groups
     announce("Analysing")
-    sweep, causes = Sweep.of(result), find_causes(result)
     confidence = sweep.working_confidence() if confidence is None else confidence
     verdicts = Verdicts.of(result, confidence)
+    among = Surroundings.of(result, verdicts)
+    causes, sizes = find_causes(among.whole), size_slices(result, verdicts)
     classes = tuple(
         ClassAnalysis(
             name, ap, Thresholds.of(Sweep.of(result, name), confidence, precision, recall)
         )
         for name, ap in result.ap.items()
     )
-    slices, notices = (
-        ((), ()) if groups is None else group_slices(result, verdicts, groups, inputs.encoding)
-    )
-    resampling = resampled = spans = None
-    if inputs.resamples != 0:
-        resampling = Resampling.of(result, inputs)
-        resampled = resampling.ap(result)
-        spans = intervals(result, resampled, resampling)
-        notices += resampling.notices
     return Analysis(
         result.protocol.name,
         result.map,
@@ -206,21 +197,22 @@ def analysis(
         confidence,
         precision,
         recall,
-        error_kinds(result, causes, verdicts),
+        error_kinds(among, causes),
+        Misses.of(among, causes),
         Thresholds.of(sweep, confidence, precision, recall),
         classes,
-        confusion(result, verdicts),
+        confusion(among),
         calibration(result),
         worst_images(result, verdicts, LISTED),
-        suspected_labels(result, causes, verdicts, LISTED),
-        size_slices(result, verdicts),
-        slices,
-        spans,
-        (*result.notices, *sweep.notices(), *notices),
+        suspected_labels(among, causes, LISTED),
+        sizes.slices,
+        group_slices(result, verdicts, study.members),
+        intervals(result, study.resampled(result), study.resampling) if study.resampling else None,
+        (*result.notices, *sweep.notices(), *study.notices),
         result,
         sweep,
         verdicts,
+        among,
         causes,
-        resampling,
-        resampled,
+        sizes,
     )

@@ -11,9 +11,9 @@ from evalkit._support.tables import Table, Tabular
 from evalkit.adapters.reading import inputs_of
 from evalkit.analysis.changes import Changes, Verdict, verdict_of
 from evalkit.analysis.examples import Example, example
-from evalkit.analysis.groups import members_of
 from evalkit.analysis.intervals import Interval
 from evalkit.analysis.resampling import Resampling
+from evalkit.analysis.study import Study
 from evalkit.analysis.thresholds import Sweep, Verdicts
 from evalkit.errors import InputError
 from evalkit.evaluation.entry import Scorable, evaluate_all
@@ -128,40 +128,32 @@ def compare(
     if len(results) != 2:
         raise InputError("compare takes a ground truth and two models, or two results")
     old, new = results
-    resampling = Resampling.of(old, inputs)
-    changes = Changes(old, new, resampling.ap(new) - resampling.ap(old), resampling.runs)
-    compared = comparison(changes, resampling, inputs.confidence)
-    if inputs.groups is None:
-        return compared
-    members, notices = members_of(old.truth.images, inputs.groups, inputs.encoding)
-    groups = tuple(
-        _group_change(compared, name, np.unique(rows), resampling, len(members))
-        for name, rows in members.items()
-    )
-    return replace(compared, groups=groups, notices=compared.notices + notices)
+    confidences = [
+        Sweep.of(side).working_confidence() if inputs.confidence is None else inputs.confidence
+        for side in results
+    ]
+    study = Study.of(old, inputs, needs_resampling=True)
+    return comparison(study, old, new, *map(Verdicts.of, results, confidences))
 
 
 def comparison(
-    changes: Changes, resampling: Resampling, confidence: float | None, rivals: int = 1
+    study: Study, old: Result, new: Result, before: Verdicts, after: Verdicts
 ) -> Comparison:
-    """`rivals` is the number of candidates."""
-    old, new = changes.old, changes.new
+    resampling = study.resampling
+    assert resampling
     if old.map is None or new.map is None:
         raise InputError(
             f"{old.truth.origin}: has no objects to count, so there is nothing to compare"
         )
-    interval = changes.overall(rivals)
-    before, after = (
-        Verdicts.of(side, Sweep.of(side).working_confidence() if confidence is None else confidence)
-        for side in (old, new)
-    )
+    changes = study.changes(old, new)
+    interval = changes.overall(1)
     fixed = np.flatnonzero(before.missed & after.found)
     broken = np.flatnonzero(before.found & after.missed)
 
     def objects(kind: str, rows: Ints) -> Objects:
         return Objects(len(rows), tuple(example(old, kind, truth=r) for r in rows[:EXAMPLES]), rows)
 
-    return Comparison(
+    whole = Comparison(
         verdict_of(interval),
         _sentence(old.map, new.map, interval),
         old.protocol.name,
@@ -175,9 +167,14 @@ def comparison(
         (before.confidence, after.confidence),
         objects("fixed", fixed),
         objects("broken", broken),
-        attributed({"baseline": old.notices, "candidate": new.notices}) + resampling.notices,
+        attributed({"baseline": old.notices, "candidate": new.notices}) + study.notices,
         (old, new),
     )
+    groups = (
+        _group_change(whole, name, np.unique(rows), resampling, len(study.members))
+        for name, rows in study.members.items()
+    )
+    return replace(whole, groups=tuple(groups))
 
 
 def _class_changes(changes: Changes, fixed: Ints, broken: Ints) -> Iterator[ClassChange]:

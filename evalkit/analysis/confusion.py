@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
-from evalkit._support.arrays import Ints
-from evalkit.analysis.thresholds import Verdicts
+from evalkit._support.arrays import Floats, Ints
+from evalkit.analysis.surroundings import Surroundings
 from evalkit.evaluation.matching import Standing, match, shards
-from evalkit.evaluation.result import Result
 
 TOP_CONFUSIONS = 10
 
@@ -20,6 +20,11 @@ class Cell:
     labelled: str | None
     detected: str | None
     count: int
+
+    @property
+    def is_mix(self) -> bool:
+        """One class taken for another."""
+        return None not in (self.labelled, self.detected) and self.labelled != self.detected
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,22 @@ class Confusion:
             counts[row_of[cell.labelled], row_of[cell.detected]] = cell.count
         return counts
 
+    def grid(self, most: int) -> tuple[list[str | None], Ints, Floats]:
+        """The classes most often confused, then None; counts; and their shares of each row."""
+        mixed, totals = Counter[str | None](), Counter[str | None]()
+        for cell in self.cells:
+            totals[cell.labelled] += cell.count
+            mixed.update(dict.fromkeys((cell.labelled, cell.detected), cell.count * cell.is_mix))
+        shown = set([name for name, _ in mixed.most_common() if name is not None][:most])
+        names = [*(name for name in self.names if name in shown), None]
+        stated = {(cell.labelled, cell.detected): cell.count for cell in self.cells}
+        counts = np.array([[stated.get((row, column), 0) for column in names] for row in names])
+        return names, counts, counts / np.maximum([[totals[name]] for name in names], 1)
 
-def confusion(result: Result, verdicts: Verdicts) -> Confusion:
+
+def confusion(among: Surroundings) -> Confusion:
     """The diagonal is the true positives. What is left is matched once more, across classes."""
+    result, verdicts = among.whole, among.verdicts
     names, background = result.truth.classes.names, len(result.truth.classes)
     truth, found = result.truth.boxes, result.detections.boxes
     iou = (result.protocol.main_iou,)
@@ -66,6 +84,10 @@ def confusion(result: Result, verdicts: Verdicts) -> Confusion:
         counts[background, label] += count
     named = (*names, None)
     cells = [Cell(named[row], named[column], n) for (row, column), n in sorted(counts.items()) if n]
-    mixed = [c for c in cells if None not in (c.labelled, c.detected) and c.labelled != c.detected]
+    chosen = set(compress(names, among.classes))
+    cells = [cell for cell in cells if cell.labelled in chosen or cell.detected in chosen]
+    involved = chosen.union(*((cell.labelled, cell.detected) for cell in cells))
+    names = tuple(name for name in names if name in involved)
+    mixed = [cell for cell in cells if cell.is_mix]
     top = sorted(mixed, key=lambda cell: -cell.count)[:TOP_CONFUSIONS]
     return Confusion(verdicts.confidence, tuple(top), tuple(cells), names)

@@ -8,6 +8,7 @@ import numpy as np
 from evalkit._support.tables import Table, Tabular
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.reading import inputs_of
+from evalkit.analysis.annotation_ids import misreading
 from evalkit.analysis.reference import pycocotools_ap50
 from evalkit.evaluation.entry import Scorable, evaluate_all
 from evalkit.evaluation.protocols import COCO, Protocol
@@ -95,6 +96,10 @@ def crosscheck(
     (result,) = evaluate_all(truth, [detections], protocol, inputs)
     whole = _in_nominal_pixels(Pair(result.truth, result.detections))
     steps, ours = _walk(result, whole)
+    notices = result.notices
+    if misread := misreading(ours):
+        steps += (Step(misread.rule, misread.map, (misread.map or 0) - (ours.map or 0)),)
+        notices += misread.notices
     checked = _sampled(whole, inputs.sample, inputs.seed)
     if checked is not whole:
         ours = score(checked, ours.protocol)
@@ -119,7 +124,7 @@ def crosscheck(
         len(checked.detections.boxes),
         classes,
         steps,
-        result.notices,
+        notices,
         result,
     )
 

@@ -18,8 +18,8 @@ from evalkit._support.arrays import (
     totals_before,
 )
 from evalkit._support.threads import in_threads
-from evalkit.analysis.examples import Example, example
-from evalkit.analysis.thresholds import Verdicts
+from evalkit.analysis.examples import Example
+from evalkit.analysis.surroundings import Surroundings
 from evalkit.evaluation.curves import Steps
 from evalkit.evaluation.matching import shards
 from evalkit.evaluation.measures import Side
@@ -28,6 +28,7 @@ from evalkit.evaluation.tally import Ranking
 from evalkit.geometry.sweep import BestOverlaps
 
 KINDS = ("cls", "loc", "both", "dupe", "bkg", "miss")
+MISS_KINDS = ("unseen", "faint", "misread")
 CLS, LOC, BOTH, DUPE, BKG = range(5)
 BACKGROUND_IOU = 0.1
 EXAMPLES = 5
@@ -91,38 +92,62 @@ def find_causes(result: Result) -> Causes:
     return Causes(kind, target, promoted, missed)
 
 
-def error_kinds(result: Result, causes: Causes, verdicts: Verdicts) -> dict[str, ErrorKind]:
+def error_kinds(among: Surroundings, causes: Causes) -> dict[str, ErrorKind]:
+    """`causes`, and the rows that come back, are of the whole."""
+    result, verdicts = among.whole, among.verdicts
     truth, found, outcomes = result.truth.boxes, result.detections.boxes, result.outcomes()
     objects, true, false = result.objects, outcomes.true, outcomes.false
-    base = mean_of_defined(_ap(result, result.ranking, true, false, objects))
+    base = mean_of_defined(ap_of(result, result.ranking, true, false, objects)[0, among.classes])
+    concerning = among.concerning(causes.target)
 
     def measure(code: int) -> ErrorKind:
-        ranking, of_kind, left = result.ranking, causes.kind == code, objects
+        ranking, of_kind, left = result.ranking, (causes.kind == code) & concerning, objects
         promoted = of_kind & causes.promoted
         if KINDS[code] == "miss":
-            in_all = causes.missed
+            in_all = causes.missed & among.objects
             left = objects - np.bincount(truth.label[in_all], minlength=len(objects))
-            rows = np.flatnonzero(verdicts.missed)
+            rows = np.flatnonzero(verdicts.missed & among.objects)
             rows = rows[np.argsort(~in_all[rows], kind="stable")]  # those never seen come first
-            examples = [example(result, "miss", truth=row) for row in rows[:EXAMPLES]]
+            examples = [among.example("miss", truth=row) for row in rows[:EXAMPLES]]
         else:
             in_all, rows = of_kind, np.flatnonzero(of_kind & verdicts.false_alarm)
             rows = rows[rank_by_score(np.zeros(len(rows), int), found.score[rows])]
-            examples = [example(result, KINDS[code], r, causes.target[r]) for r in rows[:EXAMPLES]]
+            examples = [among.example(KINDS[code], r, causes.target[r]) for r in rows[:EXAMPLES]]
         if code == CLS:
             label = found.label.copy()
             label[promoted] = truth.label[causes.target[promoted]]
             ranking = Ranking.of(
                 replace(found, label=label), len(objects), stable_order(found.image)
             )
-        fixed = mean_of_defined(_ap(result, ranking, true | promoted, false & ~of_kind, left))
+        ap = ap_of(result, ranking, true | promoted, false & ~of_kind, left)
+        fixed = mean_of_defined(ap[0, among.classes])
         gain = None if fixed is None or base is None else max(fixed - base, 0.0)
         return ErrorKind(len(rows), int(np.count_nonzero(in_all)), gain, tuple(examples), rows)
 
     return dict(zip(KINDS, in_threads(measure, range(len(KINDS))), strict=True))
 
 
-def _ap(result: Result, ranking: Ranking, true: Mask, false: Mask, objects: Ints) -> Floats:
+@dataclass(frozen=True)
+class Misses:
+    """Why objects are missed at the confidence."""
+
+    unseen: int  # nothing on or near it, at any score
+    faint: int  # a right detection, under the threshold
+    misread: int  # only one of another class, or a badly placed one
+
+    @classmethod
+    def of(cls, among: Surroundings, causes: Causes) -> "Misses":
+        kind = miss_kinds(among.whole, causes)[among.verdicts.missed & among.objects]
+        return cls(*np.bincount(kind, minlength=len(MISS_KINDS)).tolist())
+
+
+def miss_kinds(result: Result, causes: Causes) -> Ints:
+    """For each object, what it is when it is missed: an index into MISS_KINDS."""
+    return np.select([causes.missed, result.outcomes().detection_row >= 0], [0, 1], 2)
+
+
+def ap_of(result: Result, ranking: Ranking, true: Mask, false: Mask, objects: Ints) -> Floats:
+    """(1, classes), had the detections come out like this."""
     false_before = totals_before(false.take(ranking.order))
     at_class = false_before[ranking.class_start]
     position = np.flatnonzero(true.take(ranking.order))

@@ -1,19 +1,19 @@
 """Scores by object size, and by the user's own groups of images."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from evalkit._support.arrays import mean_of_defined
+from evalkit._support.arrays import Ints, mean_of_defined
 from evalkit._support.progress import track
-from evalkit.analysis.groups import Groups, members_of
+from evalkit.analysis.groups import Members
 from evalkit.analysis.thresholds import Verdicts
 from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.reweighting import Reweighting
 from evalkit.evaluation.scoring import rescored
-from evalkit.schema.notices import Notice
 
 
 @dataclass(frozen=True)
@@ -42,29 +42,33 @@ class Slice:
         )
 
 
-def size_slices(result: Result, verdicts: Verdicts) -> tuple[Slice, ...]:
+class Sizes(NamedTuple):
+    slices: tuple[Slice, ...]
+    of_object: Ints  # the first slice that each is in, or their number if it is in none
+    of_detection: Ints
+
+
+def size_slices(result: Result, verdicts: Verdicts) -> Sizes:
     """By the protocol's area ranges, or else COCO's. None where the images' sizes are unknown."""
     if not result.protocol.areas:
         result = rescored(result, replace(result.protocol, areas=COCO.areas))
-    if result.truth.unit != "pixels":
-        return ()
     sizes = result.measure.object_area, result.measure.detection_area()
-    slices = []
-    for area, scores in zip(result.protocol.areas, result.by_area[1:], strict=True):
+    ranges = result.protocol.areas if result.truth.unit == "pixels" else ()
+    slices, first = [], [np.full(len(size), len(ranges), np.int16) for size in sizes]
+    for row, area in reversed(list(enumerate(ranges))):
         # Unlike AP's, these ranges leave out their upper end, so that the counts add up.
-        of_object, of_detection = (
-            ((size >= area.low) & (size < area.high)).astype(np.int8) for size in sizes
-        )
-        inside = (count[1] for count in verdicts.counts_by(of_object, of_detection, 2))
-        slices.append(Slice.of(area.name, mean_of_defined(scores.ap), *inside))
-    return tuple(slices)
+        objects, detections = ((size >= area.low) & (size < area.high) for size in sizes)
+        first[0][objects], first[1][detections] = row, row
+        counts = verdicts.counts_by(objects.view(np.int8), detections.view(np.int8), 2)
+        ap = mean_of_defined(result.by_area[row + 1].ap)
+        slices.append(Slice.of(area.name, ap, *(count[1] for count in counts)))
+    return Sizes(tuple(reversed(slices)), *first)
 
 
-def group_slices(
-    result: Result, verdicts: Verdicts, groups: Groups, encoding: str | None
-) -> tuple[tuple[Slice, ...], tuple[Notice, ...]]:
+def group_slices(result: Result, verdicts: Verdicts, members: Members) -> tuple[Slice, ...]:
+    if not members:
+        return ()
     images = result.truth.images
-    members, notices = members_of(images, groups, encoding)
     counts = verdicts.counts_by(
         result.truth.boxes.image, result.detections.boxes.image, len(images)
     )
@@ -74,4 +78,4 @@ def group_slices(
         chosen[rows] = 1
         ap = mean_of_defined(reweighting.ap(chosen))
         slices.append(Slice.of(name, ap, *(int(count @ chosen) for count in counts)))
-    return tuple(slices), notices
+    return tuple(slices)

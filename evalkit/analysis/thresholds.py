@@ -91,16 +91,19 @@ class Sweep:
             else None
         )
 
-    def _point(self, index: int) -> OperatingPoint:
-        """With the shortest decimal that keeps the same detections, so it can be typed as shown."""
-        score, *lower = self.curve.score[index : index + 2].tolist()
+    def _point(self, step: int) -> OperatingPoint:
+        return self.at(self.threshold(step))
+
+    def threshold(self, step: int) -> float:
+        """The shortest decimal that keeps the same detections, so it can be typed as shown."""
+        score, *lower = self.curve.score[step : step + 2].tolist()
         short = (floor(score * 10**digits + 1e-9) / 10**digits for digits in range(2, 16))
         fits = (
             c
             for c in (short if abs(score) < 1e9 else ())
             if c <= score and all(c > s for s in lower)
         )
-        return self.at(next(fits, score))
+        return float(next(fits, score))
 
     def working_confidence(self) -> float:
         """The best-F1 threshold, or else one that keeps everything."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 
 from evalkit._support.arrays import Ints, renumbering
-from evalkit._support.tables import Table, Tabular
+from evalkit._support.tables import LazyTables, Table, Tabular
 from evalkit.adapters.choosing import as_chosen
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.reading import Data, inputs_of, load
@@ -15,7 +16,7 @@ from evalkit.adapters.repairs import on_its_own
 from evalkit.adapters.unlabelled import unlabelled_pictures
 from evalkit.checks.labels import box_problems, name_problems
 from evalkit.checks.pictures import inspect_pictures, missing_pictures
-from evalkit.checks.problems import NO_LABELS, NOT_FOUND, UNREADABLE, Problem
+from evalkit.checks.problems import NO_LABELS, NOT_FOUND, UNREADABLE, Problem, Spot
 from evalkit.checks.shapes import shape_problems
 from evalkit.checks.splits import split_problems
 from evalkit.evaluation.protocols import COCO
@@ -24,7 +25,7 @@ from evalkit.pairing.numbering import with_settled_names
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import NEVER_LABELLED
 from evalkit.schema.notices import Notice
-from evalkit.storage.pictures import locate
+from evalkit.storage.pictures import Picture, locate
 from evalkit.storage.sizes import in_pixels
 
 AS_BACKGROUND = Notice(
@@ -68,13 +69,18 @@ class Check(Tabular):
     notices: tuple[Notice, ...]
     dataset: Loaded = field(repr=False)
 
-    def tables(self) -> dict[str, Table]:
-        places = ((p.severity, p.code, place) for p in self.problems for place in p.places)
-        return {
-            "classes": Table.of(Share, self.classes),
-            "splits": Table.of(Share, self.splits),
-            "problems": Table(("severity", "problem", "place"), tuple(places)),
-        }
+    def tables(self) -> Mapping[str, Table]:
+        def problems() -> Table:
+            rows = ((p.severity, p.code, spot.place) for p in self.problems for spot in p.spots())
+            return Table(("severity", "problem", "place"), tuple(rows))
+
+        return LazyTables(
+            {
+                "classes": partial(Table.of, Share, self.classes),
+                "splits": partial(Table.of, Share, self.splits),
+                "problems": problems,
+            }
+        )
 
 
 def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions]) -> Check:
@@ -95,10 +101,10 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
     dataset = replace(dataset, images=images)
     expects_pictures = bool(pictures) or inputs.images is not None
     problems += [
-        *UNREADABLE.at(dict.fromkeys(faults)),
-        *NOT_FOUND.at([] if len(images) or faults else [dataset.origin]),
+        *UNREADABLE.at(dict.fromkeys(faults), Spot),
+        *NOT_FOUND.at([] if len(images) or faults else [dataset.origin], Spot),
         *(missing_pictures(images, pictures) if expects_pictures else ()),
-        *NO_LABELS.at(picture.path for picture in unlabelled_pictures(dataset, pictures)),
+        *NO_LABELS.at(unlabelled_pictures(dataset, pictures), _picture_spot),
         *box_problems(dataset),
         *shape_problems(dataset),
         *name_problems(dataset),
@@ -135,6 +141,10 @@ def check(source: Data, format: str | None = None, **options: Unpack[ReadOptions
         + NO_PICTURES.counted(0 if expects_pictures else len(images)),
         dataset,
     )
+
+
+def _picture_spot(picture: Picture) -> Spot:
+    return Spot(picture.path, picture=picture)
 
 
 def _box_sizes(dataset: Dataset) -> dict[str, int]:

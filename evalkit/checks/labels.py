@@ -1,6 +1,7 @@
 """The problems of a dataset's boxes and class names."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -15,6 +16,8 @@ from evalkit.checks.problems import (
     SIMILAR_NAMES,
     SWAPPED,
     Problem,
+    Spot,
+    box_spot,
 )
 from evalkit.geometry.layouts import from_xywh
 from evalkit.geometry.sweep import overlapping
@@ -28,8 +31,7 @@ OVERHANG = {"pixels": 1.0, "fractions": 1e-3}
 
 def box_problems(dataset: Loaded) -> Iterator[Problem]:
     def where(kind: Problem, chosen: ArrayLike) -> Iterator[Problem]:
-        rows = np.flatnonzero(chosen).tolist()
-        return kind.at(map(dataset.place, rows), len(rows))
+        return kind.at(np.flatnonzero(chosen).tolist(), partial(box_spot, dataset))
 
     sides = dataset.boxes.xywh[:, 2:]
     yield from where(EMPTY_BOX, (sides == 0).any(axis=1))
@@ -65,4 +67,4 @@ def name_problems(dataset: Dataset) -> Iterator[Problem]:
         }:
             alike.setdefault(variant, []).append(row)
     couples = sorted({couple for rows in alike.values() for couple in combinations(rows[:10], 2)})
-    yield from SIMILAR_NAMES.at(f"{names[a]!r} and {names[b]!r}" for a, b in couples)
+    yield from SIMILAR_NAMES.at((f"{names[a]!r} and {names[b]!r}" for a, b in couples), Spot)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalkit._support.keywords import as_is
 from evalkit._support.progress import track
 from evalkit._support.threads import in_threads
 from evalkit.checks.likeness import likeness_of
@@ -14,6 +15,7 @@ from evalkit.checks.problems import (
     NO_PICTURE,
     WRONG_SIZE,
     Problem,
+    Spot,
 )
 from evalkit.errors import InputError
 from evalkit.schema.images import Images
@@ -51,16 +53,19 @@ def inspect_pictures(
             elif tuple(size[row]) != actual:
                 stated = f"{size[row, 0]:g} x {size[row, 1]:g}"
                 place = place_of(images, row)
-                wrong.append(f"{place} says {stated}; the picture is {actual[0]} x {actual[1]}")
+                fault = f"says {stated}; the picture is {actual[0]} x {actual[1]}"
+                wrong.append(Spot(f"{place} {fault}", (row,)))
     return (
         replace(images, size=size),
         likenesses,
-        [*BAD_PICTURE.at(unreadable), *WRONG_SIZE.at(wrong)],
+        [*BAD_PICTURE.at(unreadable, Spot), *WRONG_SIZE.at(wrong, as_is)],
     )
 
 
 def missing_pictures(images: Images, pictures: dict[int, Picture]) -> Iterator[Problem]:
-    return NO_PICTURE.at(place_of(images, row) for row in range(len(images)) if row not in pictures)
+    return NO_PICTURE.at(
+        (place_of(images, row) for row in range(len(images)) if row not in pictures), Spot
+    )
 
 
 def place_of(images: Images, row: int) -> str:

@@ -1,11 +1,24 @@
 """The faults that `check` looks for, each with its places."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Literal
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from evalkit.adapters.loaded import Loaded
+from evalkit.storage.pictures import Picture
+
+T = TypeVar("T")
 
 MOST_PLACES = 1000
+
+
+class Spot(NamedTuple):
+    """One case of a problem."""
+
+    place: str
+    images: tuple[int, ...] = ()  # whose pictures show it
+    box: int | None = None
+    picture: Picture | None = None  # one that belongs to no image
 
 
 @dataclass(frozen=True)
@@ -15,14 +28,24 @@ class Problem:
     message: str
     advice: str
     count: int = 0
-    places: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()  # the first few; `spots` has all
     most: int | None = field(default=MOST_PLACES, repr=False)
+    cases: Sequence[Any] = field(default=(), repr=False, compare=False)
+    describe: Callable[[Any], Spot] = field(default=Spot, repr=False, compare=False)
 
-    def at(self, places: Iterable[str], count: int | None = None) -> Iterator["Problem"]:
-        """This problem, if it has any places."""
-        listed = tuple(places if count is None else islice(places, self.most))
-        if listed:
-            yield replace(self, count=count or len(listed), places=listed[: self.most])
+    def at(self, cases: Iterable[T], describe: Callable[[T], Spot]) -> Iterator["Problem"]:
+        """This problem, if it has any cases."""
+        if listed := list(cases):
+            places = tuple(describe(case).place for case in listed[: self.most])
+            yield replace(self, count=len(listed), places=places, cases=listed, describe=describe)
+
+    def spots(self) -> Iterator[Spot]:
+        return map(self.describe, self.cases)
+
+
+def box_spot(dataset: Loaded, row: int, fault: str = "") -> Spot:
+    place = f"{dataset.place(row)}: {fault}" if fault else dataset.place(row)
+    return Spot(place, (int(dataset.boxes.image[row]),), row)
 
 
 UNREADABLE = Problem(

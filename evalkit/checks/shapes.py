@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalkit._support.arrays import Ints, Mask, distinct
+from evalkit._support.keywords import as_is
 from evalkit.adapters.loaded import Loaded
 from evalkit.checks.labels import OVERHANG
 from evalkit.checks.problems import (
@@ -16,6 +17,8 @@ from evalkit.checks.problems import (
     SELF_CROSSING,
     SHAPE_OUTSIDE,
     Problem,
+    Spot,
+    box_spot,
 )
 from evalkit.errors import RowError
 from evalkit.geometry import run_lengths
@@ -38,7 +41,7 @@ from evalkit.schema.shapes import (
 def shape_problems(dataset: Loaded) -> Iterator[Problem]:
     if not shapes_in(dataset.boxes):
         return
-    places: dict[Problem, list[str]] = defaultdict(list)
+    places: dict[Problem, list[Spot]] = defaultdict(list)
     names = stated_point_names(dataset)
     counts = np.zeros(len(dataset.boxes), np.int64)
 
@@ -47,13 +50,13 @@ def shape_problems(dataset: Loaded) -> Iterator[Problem]:
         try:
             found, counts[rows] = _problems_of(dataset, dataset.boxes.take(rows))
         except RowError as error:
-            places[BROKEN_SHAPE].append(f"{dataset.place(rows[error.row])}: {error}")
+            places[BROKEN_SHAPE].append(box_spot(dataset, rows[error.row], str(error)))
             others = np.delete(rows, error.row)
             for half in np.array_split(others, 2) if len(others) else ():
                 waiting.append(half)
             return
         for problem, chosen in found.items():
-            places[problem] += map(dataset.place, rows[chosen].tolist())
+            places[problem] += (box_spot(dataset, row) for row in rows[chosen].tolist())
 
     waiting = [rows for rows, _ in in_blocks(dataset.boxes)][::-1]
     while waiting and len(places[BROKEN_SHAPE]) < MOST_PLACES:
@@ -62,9 +65,9 @@ def shape_problems(dataset: Loaded) -> Iterator[Problem]:
         rows = np.flatnonzero((dataset.boxes.label == label) & (counts > 0))
         usual = len(names[label]) or np.bincount(counts[rows]).argmax()
         odd = rows[counts[rows] != usual].tolist()
-        places[POINT_COUNT] += (f"{dataset.place(r)}: {counts[r]}, not {usual}" for r in odd)
+        places[POINT_COUNT] += (box_spot(dataset, r, f"{counts[r]}, not {usual}") for r in odd)
     for problem, listed in places.items():
-        yield from problem.at(listed)
+        yield from problem.at(listed, as_is)
 
 
 def _problems_of(dataset: Loaded, boxes: Boxes) -> tuple[dict[Problem, Mask], Ints]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 
+from evalkit._support.keywords import as_is
 from evalkit.adapters.folders import SPLIT_KINDS
 from evalkit.adapters.output import rows_by_image
 from evalkit.checks.likeness import copies_between, is_copy, is_featureless
 from evalkit.checks.pictures import place_of
-from evalkit.checks.problems import LEAK, NOT_COMPARED, SAME_NAME, TWINS, Problem
+from evalkit.checks.problems import LEAK, NOT_COMPARED, SAME_NAME, TWINS, Problem, Spot
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.naming import split_kind
 from evalkit.storage.pictures import Picture
@@ -20,23 +21,26 @@ def split_problems(
     members: dict[str, set[int]] = {kind: set() for kind in SPLIT_KINDS}
     for name, rows in images.splits.items():
         members.get(split_kind(name), set()).update(rows.tolist())
-    places: dict[Problem, list[str]] = {LEAK: [], TWINS: [], SAME_NAME: [], NOT_COMPARED: []}
+    places: dict[Problem, list[Spot]] = {LEAK: [], TWINS: [], SAME_NAME: [], NOT_COMPARED: []}
     reported = set()
+
+    def named(row: int) -> str:
+        return pictures[row].path if row in pictures else images.names[row]
+
     for one, other in combinations(SPLIT_KINDS, 2):
         both = members[one] & members[other]
-        places[LEAK] += [f"{images.names[row]} in {one} and {other}" for row in sorted(both)]
+        places[LEAK] += [Spot(f"{named(r)} in {one} and {other}", (r,)) for r in sorted(both)]
         sides = sorted(members[one] - both), sorted(members[other] - both)
         for first, second, kind in _doubles(dataset, pictures, likenesses, *sides):
-            places[kind].append(
-                f"{images.names[first]} in {one} = {images.names[second]} in {other}"
-            )
+            place = f"{named(first)} in {one} = {named(second)} in {other}"
+            places[kind].append(Spot(place, (first, second)))
             reported |= {first, second}
     first_row: dict[str, int] = {}
     for row, stem in enumerate(images.stems):
         if first_row.setdefault(stem, row) != row and row not in reported:
-            places[SAME_NAME].append(place_of(images, row))
+            places[SAME_NAME].append(Spot(place_of(images, row), (first_row[stem], row)))
     for problem, found in places.items():
-        yield from problem.at(found)
+        yield from problem.at(found, as_is)
 
 
 def _doubles(

@@ -23,8 +23,8 @@ from evalkit.options.functions import (
     CompareOptions,
     ConvertOptions,
     CrosscheckOptions,
+    DatasetPageOptions,
     EvaluateOptions,
-    PageOptions,
     ReportOptions,
 )
 from evalkit.options.inputs import FORMAT, ReadOptions
@@ -95,18 +95,20 @@ def evaluate(
     show_default=True,
     help="The HTML file to write.",
 )
+@click.option("--no-photos", is_flag=True, help="Draw the boxes on blank frames.")
 @scoring(ReportOptions)
 @json_option
-def report(gt: str, dets: tuple[str, ...], **options: Any) -> None:
+def report(gt: str, dets: tuple[str, ...], no_photos: bool, **options: Any) -> None:
     """Write one HTML file that explains the result.
 
-    With several DETS, the first is the baseline and the page describes the best.
+    With several DETS, the first is the incumbent, and the page says which to ship.
 
     \b
     Examples:
       evalkit report labels.json predictions.json -o report.html
       evalkit report labels/ old.json new.json --target-recall 0.9
     """
+    options |= {"photos": False} if no_photos else {}
     fail_if(run("report", "report", gt, [ahead(dets[0], options), *dets[1:]], **options).failures)
 
 
@@ -204,7 +206,7 @@ def convert(src: tuple[str, ...], dst: str, **options: Any) -> None:
 @click.argument("src", type=SOURCE)
 @option("format", declared(ConvertOptions)["source_format"])
 @click.option("-o", "--output", type=SOURCE, help="Also write an HTML page about the dataset.")
-@options_of(PageOptions)
+@options_of(DatasetPageOptions)
 @output_options
 @options_of(ReadOptions)
 def check(src: str, output: str | None, **options: Any) -> None:
@@ -214,7 +216,7 @@ def check(src: str, output: str | None, **options: Any) -> None:
     Example:
       evalkit check data.yaml -o dataset.html
     """
-    page = given({name: options.pop(name) for name in declared(PageOptions)})
+    page = given({name: options.pop(name) for name in declared(DatasetPageOptions)})
     result = run("check", "check", src, **options)
     if output:
         evalkit.dataset_page(result, output, **page)

@@ -63,6 +63,8 @@ def option(name: str, declaration: Option, **settings: Any) -> Callable[[F], F]:
             settings["shell_complete"] = _format_names
         elif kind.is_path:
             settings["type"] = SOURCE
+        if kind.alone:
+            settings |= {"is_flag": False, "flag_value": kind.alone}
     heading = next((h for h, group in HEADINGS.items() if name in group.__annotations__), "Options")
     settings.setdefault("heading", heading)
     return click.option(

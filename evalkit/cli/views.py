@@ -149,6 +149,12 @@ def analysis(found: "Analysis") -> None:
         ["error", f"count at {found.confidence}", "gain"],
         ((f"{ERROR_NAMES[k]} ({k})", e.count, _signed(e.gain)) for k, e in ranked),
     )
+    misses = found.misses
+    prose(
+        f"Of the missed objects, {misses.faint:,} were seen under the threshold, "
+        f"{misses.misread:,} only as another class or badly placed, and "
+        f"{misses.unseen:,} not at all."
+    )
     _thresholds(found)
 
     heading(f"Classes at confidence {found.confidence}")
@@ -362,8 +368,18 @@ def check(checked: "Check") -> None:
         heading("No problems found.")
 
 
+DECISIONS = {
+    "ship": "Ship {new}.",
+    "keep": "Keep {old}.",
+    "undecided": "These images cannot tell {new} from {old}.",
+    "none": "No model meets the target.",
+}
+
+
 def report(made: "Report") -> None:
-    _headline(made.analysis.result)
+    _headline(made.analysis.result, f" for {made.model}" if made.models else "")
+    if decision := made.decision:
+        prose(DECISIONS[decision.action].format(old=decision.incumbent, new=decision.candidate))
     line(f"Wrote {made.output}")
 
 

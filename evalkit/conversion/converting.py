@@ -15,6 +15,7 @@ from evalkit.adapters.merging import merge_loaded
 from evalkit.adapters.reading import Data, changed, inputs_of, load, several
 from evalkit.adapters.repairs import on_its_own
 from evalkit.conversion import changes
+from evalkit.conversion.fixes import with_fixes
 from evalkit.conversion.pictures import with_unlabelled_settled
 from evalkit.conversion.writing import Conversion, writable, write_dataset
 from evalkit.diagnosis.path import read_pairs
@@ -53,6 +54,8 @@ def convert(
     else:
         dataset = _paired(sources[0], inputs, in_pixels=to == "coco")
 
+    if inputs.fixes is not None:
+        dataset = with_fixes(dataset, inputs.fixes, inputs.encoding)
     rename = inputs.rename or {}
     if inputs.class_list and inputs.ids_from is None:
         kept = [

@@ -11,6 +11,7 @@ from evalkit._support.keywords import (
     NUMBER,
     PATH,
     TEXT,
+    Kind,
     Option,
     instance_of,
     one_of,
@@ -33,6 +34,19 @@ GROUPS = PATH._replace(
     wanted="a CSV file, a field of the images, 'folders', or groups by image",
     accept=instance_of(str, os.PathLike, Mapping),
     metavar="CSV|FIELD|folders",
+)
+
+
+def _photos(value: Any) -> Any:
+    return value if isinstance(value, bool) or value == "all" else COUNT.accept(value)
+
+
+PHOTOS = Kind(
+    "a whole number, or 'all'",
+    _photos,
+    lambda text: {"all": "all", "fit": True}.get(text.lower()) or int(text),
+    "N|all",
+    alone="fit",
 )
 
 
@@ -96,6 +110,15 @@ class PageOptions(TypedDict, total=False):
     ]
 
 
+class DatasetPageOptions(PageOptions, total=False):
+    photos: Annotated[
+        bool,
+        Option(
+            FLAG, "Whether the page embeds pictures; by default, yes.", True, "--photos/--no-photos"
+        ),
+    ]
+
+
 class ReportOptions(PageOptions, CompareOptions, total=False):
     crosscheck: Annotated[
         Literal["auto", "full", "off"],
@@ -116,8 +139,10 @@ class ReportOptions(PageOptions, CompareOptions, total=False):
         float | None, Option(FRACTION, "The share of objects that must be found.")
     ]
     photos: Annotated[
-        bool,
-        Option(FLAG, "Whether to embed pictures; by default, yes.", True, "--photos/--no-photos"),
+        bool | int | Literal["all"],
+        Option(
+            PHOTOS, "How many mistakes get a picture; by default as many as fit in 10 MB.", True
+        ),
     ]
 
 
@@ -148,6 +173,9 @@ class ConvertOptions(WriteOptions, InputOptions, total=False):
     ]
     seed: Annotated[int, Option(COUNT, "Of that split; by default 0.", 0)]
     whole_pixels: Annotated[bool, Option(FLAG, "Round corners to whole pixels.", False, "--round")]
+    fixes: Annotated[
+        PathLike | None, Option(PATH, "Apply the marks saved from a report.", metavar="FILE")
+    ]
     ids_from: Annotated[
         Any,
         Option(DATA, "Write detections with this ground truth's images and classes.", metavar="GT"),

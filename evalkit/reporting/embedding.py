@@ -2,26 +2,53 @@
 
 import base64
 import io
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from evalkit._support.arrays import Floats
 from evalkit.errors import InputError
-from evalkit.storage.files import SETTINGS_FILE_LIMIT
-from evalkit.storage.opening import open_file
-from evalkit.storage.pictures import Picture, can_be_decoded, picture_at, upright_size
-from evalkit.storage.store import suffix_of
+from evalkit.storage.pictures import Picture, can_be_decoded, upright_size
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 LONGEST_SIDE, JPEG_QUALITY = 800, 68
-LOGO_SIZE = (640, 160)
-SVG, XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
+# A crop with fewer pixels than the first gets a patch of its own, of up to the second.
+SHARP_CROP, PATCH_SIDE = 110, 176
+WORTH_PATCHES = 1.3  # times the longest side
 
 
-def photo(found: Picture, stated: tuple[float, float]) -> tuple[str, tuple[int, int]] | None:
-    """A picture and its full size. None if it is unreadable, or a link out of its folder."""
+class Patch(NamedTuple):
+    """A part of a picture at its own resolution, placed in the picture's frame."""
+
+    data: str
+    xywh: list[float]
+
+
+class Photo(NamedTuple):
+    data: str
+    patches: dict[int, Patch]  # by the window's row
+    blurred_under: float  # the side of the smallest window that it shows well
+
+    @property
+    def size(self) -> int:
+        """In the page, with the markup."""
+        return len(self.data) + sum(len(each.data) + 150 for each in self.patches.values())
+
+
+def size_of(found: Picture) -> tuple[int, int] | None:
+    with suppress(InputError), found.decoded() as picture:
+        return upright_size(picture)
+    return None
+
+
+def photo(found: Picture, frame: Floats, windows: Floats) -> Photo | None:
+    """None if it is unreadable, or a link out of its folder.
+
+    `windows` are squares in a frame of that width and height: left, top and side.
+    """
     from PIL import ImageOps
 
     if not found.stays_inside:
@@ -30,16 +57,30 @@ def photo(found: Picture, stated: tuple[float, float]) -> tuple[str, tuple[int, 
         with found.decoded() as picture:
             if not can_be_decoded(picture):
                 return None
-            size = upright_size(picture)
             # Labels that state the stored size were drawn without the EXIF rotation.
-            as_stored = size != picture.size == stated
-            size = picture.size if as_stored else size
-            picture.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
+            as_stored = upright_size(picture) != picture.size == tuple(frame)
+            is_shrunk = max(picture.size) > WORTH_PATCHES * LONGEST_SIDE
+            least = SHARP_CROP * float(frame.max()) / LONGEST_SIDE * is_shrunk
+            small = np.flatnonzero(windows[:, 2] < least).tolist()
+            if not small:
+                picture.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))
             pixels = _in_colour(picture if as_stored else ImageOps.exif_transpose(picture))
     except InputError:
         return None
+    patches = {row: _patch(pixels, frame, windows[row]) for row in small}
     pixels.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-    return _encoded(pixels, "jpeg"), size
+    return Photo(encoded(pixels, "jpeg"), patches, least)
+
+
+def _patch(pixels: "Image", frame: Floats, window: Floats) -> Patch:
+    size = np.array(pixels.size)
+    scale = size / frame
+    low = np.floor(window[:2] * scale).clip(0, size - 1)
+    high = np.ceil((window[:2] + window[2]) * scale).clip(low + 1, size)
+    part = pixels.crop((low[0], low[1], high[0], high[1]))
+    part.thumbnail((PATCH_SIDE, PATCH_SIDE))
+    xywh = np.append(low / scale, (high - low) / scale)
+    return Patch(encoded(part, "jpeg"), xywh.round(2).tolist())
 
 
 def _in_colour(picture: "Image") -> "Image":
@@ -53,44 +94,12 @@ def _in_colour(picture: "Image") -> "Image":
     return picture.convert("RGB")
 
 
-def logo(path: str) -> str:
-    from PIL import ImageOps
-
-    if suffix_of(path) == "svg":
-        return _data_uri(_bare_svg(path), "svg+xml")
-    with picture_at(path).decoded() as picture:
-        if not can_be_decoded(picture):
-            raise InputError(f"{path}: is too large for a logo; use a smaller picture")
-        pixels = ImageOps.exif_transpose(picture).convert("RGBA")
-    pixels.thumbnail(LOGO_SIZE)
-    return _encoded(pixels, "png")
-
-
-def _bare_svg(path: str) -> bytes:
-    """Without the editor's own tags, which hold file paths and the author's name."""
-    from lxml import etree
-
-    parser = etree.XMLParser(resolve_entities=False, remove_comments=True)
-    try:
-        root = etree.fromstring(open_file(path, SETTINGS_FILE_LIMIT).read(), parser)
-    except etree.XMLSyntaxError as error:
-        raise InputError(f"{path}: not a valid SVG ({error.msg}); use another logo") from None
-    elements = list(root.iter(etree.Element))
-    foreign = {str(e.tag) for e in elements if etree.QName(e).namespace not in (SVG, None)}
-    etree.strip_elements(root, "{*}metadata", "{*}script", *foreign, with_tail=False)
-    keys = {str(key) for element in elements for key in element.attrib}
-    etree.strip_attributes(
-        root, *(k for k in keys if etree.QName(k).namespace not in (XLINK, None))
-    )
-    return etree.tostring(root)
-
-
-def _encoded(pixels: "Image", kind: str) -> str:
+def encoded(pixels: "Image", kind: str) -> str:
     pixels.info.clear()  # EXIF, comments and colour profiles
     data = io.BytesIO()
     pixels.save(data, kind, quality=JPEG_QUALITY, optimize=True)
-    return _data_uri(data.getvalue(), kind)
+    return data_uri(data.getvalue(), kind)
 
 
-def _data_uri(data: bytes, kind: str) -> str:
+def data_uri(data: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"

@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import matplotlib.style
@@ -20,7 +21,21 @@ THEMED = {
     plots.GRID: "var(--rule)",
     **{colour: f"var(--series-{at})" for at, colour in enumerate(plots.SERIES)},
 }
-PLOT_HEIGHT, TOP_MARGIN, RIGHT_MARGIN, LEGEND_ROW = 2.2, 0.1, 0.22, 0.17  # inches
+PLOT_WIDTH, PLOT_HEIGHT, TOP_MARGIN, RIGHT_MARGIN, LEGEND_ROW = 3.56, 2.2, 0.1, 0.22, 0.17  # inches
+
+
+class Charts:
+    """`chart`, drawing each only once, since a page is rendered again to fill its room."""
+
+    def __init__(self) -> None:
+        self._drawn: dict[object, Markup] = {}
+
+    def __call__(self, kind: str, *data: Any, label: str, **axes: str) -> Markup:
+        subjects = (tuple(each) if isinstance(each, list) else id(each) for each in data)
+        key = kind, label, *axes.items(), *subjects
+        if key not in self._drawn:
+            self._drawn[key] = chart(kind, *data, label=label, **axes)
+        return self._drawn[key]
 
 
 def chart(kind: str, *data: Any, label: str, **axes: str) -> Markup:
@@ -43,18 +58,16 @@ def _fit(figure: Figure, ax: Axes, kind: str) -> None:
     rows = len(ax.get_yticks())
     if kind == "confusion_matrix":
         side = max(0.3 * rows, 2.4)
-        left, bottom, width, height = 1.4, 1.15, side + 0.04 * rows, side
+        left, bottom, width, height = 1.7, 1.4, side + 0.04 * rows, side
         ax.yaxis.set_label_coords((0.18 - left) / width, 0.5)
         ax.xaxis.set_label_coords(0.5, (0.18 - bottom) / height)
     elif kind == "walk":
         left, bottom, width, height = 1.75, 0.45, 2.43, 0.36 * rows + 0.2
     else:
         legend = ax.get_legend()
-        entries = len(legend.get_texts()) if legend else 0
-        left = 0.62
-        bottom = 0.6 + LEGEND_ROW * ((entries + 1) // 2)
-        width = 3.56
-        height = PLOT_HEIGHT
+        labels = [text.get_text() for text in legend.get_texts()] if legend else []
+        bottom = 0.6 + LEGEND_ROW * ceil(len(labels) / plots.legend_columns(labels))
+        left, width, height = 0.62, PLOT_WIDTH, PLOT_HEIGHT
     across, up = left + width + RIGHT_MARGIN, bottom + height + TOP_MARGIN
     figure.set_size_inches(across, up)
     ax.set_position((left / across, bottom / up, width / across, height / up))
@@ -68,8 +81,8 @@ def _inline(svg: bytes, label: str) -> Markup:
     etree.strip_elements(root, "{*}metadata", "{*}style")
     for element in root.iter(etree.Element):
         element.tag = etree.QName(element).localname
-        if element.tag == "g":
-            element.attrib.pop("id", "")
+        if element.tag == "g" and element.attrib.pop("id", "") == plots.MARKER:
+            element.set("data-travels", f"{PLOT_WIDTH * 72:g}")  # the slider moves it
         if link := element.attrib.pop("{http://www.w3.org/1999/xlink}href", ""):
             element.set("href", link)
         if style := element.get("style"):

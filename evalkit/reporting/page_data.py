@@ -1,54 +1,22 @@
-"""The numbers on the report page. The templates put them into words."""
+"""The numbers in one model's sections. The templates put them into words."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from typing import NamedTuple
 
-from evalkit._support.arrays import Floats, mean_of_defined
 from evalkit.analysis.analyzing import Analysis
-from evalkit.analysis.changes import Changes
-from evalkit.analysis.comparing import Comparison, comparison
-from evalkit.analysis.intervals import ClassInterval, Interval, Support, intervals
-from evalkit.analysis.thresholds import Sweep
+from evalkit.analysis.comparing import ClassChange, Comparison, GroupChange
+from evalkit.analysis.error_kinds import ErrorKind
+from evalkit.analysis.intervals import ClassInterval, Support
+from evalkit.analysis.study import Study
 from evalkit.evaluation.curves import OperatingPoint
 from evalkit.evaluation.protocols import COCO
-from evalkit.evaluation.result import Result, reaches
+from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import rescored
-from evalkit.reporting.sketches import Sketch, confidence_grid
+from evalkit.reporting.sketches import Sketch
 
-
-@dataclass(frozen=True)
-class Targets:
-    map: float | None = None
-    precision: float | None = None
-    recall: float | None = None
-
-    def confidence(self, result: Result) -> float | None:
-        """The threshold that comes nearest to meeting them, where they bear on it."""
-        if self.recall is not None:
-            point = Sweep.of(result).for_recall(self.recall)
-        elif self.precision is not None:
-            point = Sweep.of(result).for_precision(self.precision)
-        else:
-            return None
-        return point.confidence if point else None
-
-    def judge(self, analysis: Analysis) -> tuple["Target", ...]:
-        at = analysis.thresholds.chosen
-        actual = {"map": analysis.map, "precision": at.precision, "recall": at.recall}
-        return tuple(
-            Target(name, wanted, value, reaches(value, wanted))
-            for name, value in actual.items()
-            if (wanted := getattr(self, name)) is not None
-        )
-
-
-@dataclass(frozen=True)
-class Target:
-    measure: str
-    wanted: float
-    actual: float | None
-    met: bool
+MOST_CURVES, MOST_MOVES = 7, 3
+NARROW_INTERVAL, NOTABLE_MOVE = 0.1, 0.01
 
 
 @dataclass(frozen=True)
@@ -62,10 +30,9 @@ class ClassRow:
     sketch: Sketch
 
 
-def class_rows(analysis: Analysis) -> list[ClassRow]:
+def class_rows(analysis: Analysis, study: Study) -> list[ClassRow]:
     """Worst first, with the classes that have no AP at the end."""
-    grid = confidence_grid(analysis.sweep)[::20]
-    support = Support.of(analysis.result, analysis.resampling.runs if analysis.resampling else None)
+    support = Support.of(analysis.result, study.resampling.runs if study.resampling else None)
     spans = analysis.intervals.classes if analysis.intervals else [None] * len(analysis.classes)
     rows = [
         ClassRow(
@@ -75,7 +42,7 @@ def class_rows(analysis: Analysis) -> list[ClassRow]:
             too_few,
             each.thresholds.chosen,
             each.thresholds.best_f1,
-            Sketch.of(analysis.result.curve(each.name), grid),
+            Sketch.of(analysis.result.curve(each.name)),
         )
         for each, span, too_few in zip(
             analysis.classes, spans, support.too_few.tolist(), strict=True
@@ -84,24 +51,23 @@ def class_rows(analysis: Analysis) -> list[ClassRow]:
     return sorted(rows, key=lambda row: (row.ap is None, row.ap or 0))
 
 
-def looseness(result: Result) -> float:
-    """How much lower the mAP is than at the main IoU threshold alone."""
-    at_main = mean_of_defined(result.by_area[0].ap[result.protocol.level_of(None)])
-    return (at_main or 0) - (result.map or 0)
+def charted_classes(classes: Sequence[ClassRow]) -> list[str]:
+    """All that have a curve; or, of many, the weakest that can be judged."""
+    drawable = [row for row in classes if row.ap]
+    if len(drawable) > MOST_CURVES:
+        drawable = [row for row in drawable if not row.too_few]
+    return [row.name for row in drawable[:MOST_CURVES]]
 
 
-def slider(analysis: Analysis) -> dict[str, object]:
-    """Exact counts at every position."""
-    grid = confidence_grid(analysis.sweep)
-    found, false_alarms = analysis.sweep.counts(grid)
-    return {
-        "min": float(grid[0]),
-        "max": float(grid[-1]),
-        "step": float(f"{grid[1] - grid[0]:.0e}"),
-        "objects": analysis.sweep.curve.objects,
-        "found": found.tolist(),
-        "falseAlarms": false_alarms.tolist(),
-    }
+def ranked_errors(analysis: Analysis) -> list[tuple[str, ErrorKind]]:
+    """The costliest first. A gain is undefined where the error is all that there is."""
+    errors = [(kind, e) for kind, e in analysis.errors.items() if e.at_any_score or e.count]
+    return sorted(errors, key=lambda item: (item[1].gain is not None, -(item[1].gain or 0)))
+
+
+def is_well_measured(analysis: Analysis) -> bool:
+    interval = analysis.intervals.map if analysis.intervals else None
+    return interval is not None and interval[1] - interval[0] < NARROW_INTERVAL
 
 
 def coco_figures(result: Result) -> Mapping[str, float | None]:
@@ -110,41 +76,28 @@ def coco_figures(result: Result) -> Mapping[str, float | None]:
     return (result if protocol == rules else rescored(result, rules)).summary
 
 
-@dataclass(frozen=True)
-class Model:
-    name: str
-    map: float | None
-    interval: Interval | None
-    best: OperatingPoint | None
-    against_baseline: Comparison | None
+class Moves(NamedTuple):
+    """What a candidate changes in one direction."""
+
+    classes: list[ClassChange]  # by more than chance, the largest first
+    groups: list[GroupChange]
+    unsure: list[ClassChange]  # the largest of the others
 
 
-def leaderboard(
-    results: Mapping[str, Result], analysis: Analysis, confidence: float | None
-) -> Sequence[Model]:
-    """Best first. The first of `results` is the baseline; `analysis` is of one of them.
+def moves(compared: Comparison) -> dict[str, Moves]:
+    def toward(verdict: str, sign: int) -> Moves:
+        ranked = sorted(compared.classes, key=lambda each: -sign * (each.delta or 0))
+        unsure = [
+            each
+            for each in ranked
+            if each.verdict == "undecided"
+            and not each.too_few
+            and sign * (each.delta or 0) >= NOTABLE_MOVE
+        ]
+        return Moves(
+            [each for each in ranked if each.verdict == verdict],
+            [each for each in compared.groups if each.verdict == verdict],
+            unsure[:MOST_MOVES],
+        )
 
-    Each is counted at `confidence`, or else at its own best-F1 threshold.
-    """
-    if len(results) < 2 or analysis.map is None:
-        return []
-    resampling, baseline, models = analysis.resampling, next(iter(results.values())), []
-
-    @cache
-    def resampled(result: Result) -> Floats:
-        assert resampling is not None
-        assert analysis.resampled is not None
-        return analysis.resampled if result is analysis.result else resampling.ap(result)
-
-    for name, result in results.items():
-        interval = against = None
-        if resampling:
-            interval = intervals(result, resampled(result), resampling).map
-        if resampling and result is not baseline:
-            moves = resampled(result) - resampled(baseline)
-            changes = Changes(baseline, result, moves, resampling.runs)
-            against = comparison(changes, resampling, confidence, len(results) - 1)
-        sweep = Sweep.of(result)
-        at = sweep.best() if confidence is None else sweep.at(confidence)
-        models.append(Model(name, result.map, interval, at, against))
-    return sorted(models, key=lambda model: -(model.map or 0))
+    return {"better": toward("better", 1), "worse": toward("worse", -1)}

@@ -4,9 +4,8 @@ Each takes `ax=None`, and returns the Axes, so `plot(...).figure.savefig("chart.
 """
 
 import textwrap
-import unicodedata
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,18 +15,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from evalkit._support.keywords import one_or_many
-from evalkit._support.tables import printable
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.crosschecking import Crosscheck
 from evalkit.analysis.thresholds import Sweep
 from evalkit.evaluation.result import Result
-from evalkit.reporting.sketches import confidence_grid, outline
+from evalkit.reporting.labels import told_apart, width_of
+from evalkit.reporting.sketches import outline, stops_of
 
 INK, MUTED, GRID = "#1c2430", "#5b6675", "#e2e6eb"
 # Okabe and Ito's colours, which stay apart for colour-blind readers; the dashes do in print.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b7280")
 DASHES: tuple[Any, ...] = ("-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2)))
 MOST_IN_MATRIX = 20
+HALF_LEGEND, WHOLE_LEGEND = 22, 50  # letters
+MARKER = "marker"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a $ in a name is only a $
 
 
@@ -58,19 +59,35 @@ def _curves(sweeps: Mapping[str, Sweep], ax: Axes | None) -> Axes:
 
 
 def thresholds(analysis: Analysis, ax: Axes | None = None) -> Axes:
-    """Precision, recall and F1 against the confidence threshold."""
-    ax = _shares(ax, "Confidence threshold", "", x_is_share=False)
-    grid = confidence_grid(analysis.sweep)[::5]
-    points = [analysis.sweep.at(confidence) for confidence in grid.tolist()]
+    """Precision, recall and F1 against the threshold, on an axis that spreads crowded scores."""
+    ax = _shares(ax, "Confidence threshold (spaced as the scores are)", "", x_is_share=False)
+    sweep = analysis.sweep
+    stops = stops_of(sweep)
+    score, curve = sweep.curve.score[stops], sweep.curve
     series = {"recall": "Objects found", "precision": "Alerts that are right", "f1": "Balance (F1)"}
     lines = [
-        ax.plot(grid, np.array([getattr(p, name) for p in points], float), **_style(at))[0]
+        ax.plot(score, getattr(curve, name)[stops], marker="o" * (len(stops) < 3), **_style(at))[0]
         for at, name in enumerate(series)
     ]
-    ax.set_xlim(grid[0], grid[-1])
-    lines.append(ax.axvline(analysis.confidence, color=MUTED, linewidth=0.8))
-    _legend(ax, lines, [*series.values(), f"Threshold {analysis.confidence}"])
+    if len(stops) > 1:
+        place = np.linspace(0, 1, len(stops))
+        scale = partial(np.interp, xp=score, fp=place), partial(np.interp, xp=place, fp=score)
+        ax.set_xscale("function", functions=scale)
+        ticks = np.unique(np.linspace(0, len(stops) - 1, 5).round().astype(int))
+        ax.set_xticks(score[ticks], _fewest_digits(score[ticks].tolist()))
+        ax.set_xlim(score[0], score[-1])
+    lines.append(ax.axvline(analysis.confidence, color=MUTED, linewidth=0.8, gid=MARKER))
+    _legend(ax, lines, [*series.values(), "Threshold in use"])
     return ax
+
+
+def _fewest_digits(values: list[float]) -> list[str]:
+    """That tell them apart, and round none to 1 that is not."""
+    for digits in range(2, 9):
+        texts = [f"{value:.{digits}g}" for value in values]
+        if len(set(texts)) == len(texts) and "1" not in texts[:-1]:
+            break
+    return texts
 
 
 def calibration(analysis: Analysis, ax: Axes | None = None) -> Axes:
@@ -117,27 +134,19 @@ def walk(check: Crosscheck, ax: Axes | None = None) -> Axes:
 
 def confusion_matrix(analysis: Analysis, ax: Axes | None = None) -> Axes:
     """Labels by detections. Of many classes, those most often confused are shown."""
-    ax, cells = _styled(ax), analysis.confusion.cells
-    mixed, totals = Counter[str | None](), Counter[str | None]()
-    for cell in cells:
-        totals[cell.labelled] += cell.count
-        is_mix = cell.labelled != cell.detected and None not in (cell.labelled, cell.detected)
-        mixed.update(dict.fromkeys({cell.labelled, cell.detected}, cell.count * is_mix))
-    shown = set([name for name, _ in mixed.most_common() if name is not None][:MOST_IN_MATRIX])
-    names = [*(name for name in analysis.confusion.names if name in shown), None]
-    place = {name: at for at, name in enumerate(names)}
-
+    ax = _styled(ax)
+    names, counts, shares = analysis.confusion.grid(MOST_IN_MATRIX)
     colours = np.zeros((len(names), len(names), 4))
-    for cell in cells:
-        if cell.labelled in place and cell.detected in place:
-            row, column = place[cell.labelled], place[cell.detected]
-            share = cell.count / totals[cell.labelled]
-            colours[row, column] = to_rgba(SERIES[row != column], 0.03 + 0.57 * share**0.5)
-            count = f"{cell.count / 1000:.0f}k" if cell.count > 9999 else str(cell.count)
-            ax.text(column, row, count, ha="center", va="center", size=7.5, color=INK)
+    for row, column in np.argwhere(counts).tolist():
+        count = counts[row, column]
+        colours[row, column] = to_rgba(
+            SERIES[row != column], 0.03 + 0.57 * shares[row, column] ** 0.5
+        )
+        text = f"{count / 1000:.0f}k" if count > 9999 else str(count)
+        ax.text(column, row, text, ha="center", va="center", size=7.5, color=INK)
     edges = np.arange(len(names) + 1) - 0.5
     ax.pcolormesh(edges, edges, colours, edgecolors=GRID, linewidth=0.4)
-    labels = ["(nothing)" if name is None else shortened(name, 16) for name in names]
+    labels = told_apart(["(nothing)" if name is None else name for name in names], 22)
     ax.set_xticks(
         edges[:-1] + 0.5, labels, rotation=45, ha="right", rotation_mode="anchor", **PLAIN
     )
@@ -147,13 +156,6 @@ def confusion_matrix(analysis: Analysis, ax: Axes | None = None) -> Axes:
     ax.set_ylabel("Labelled as", color=MUTED)
     ax.grid(False)
     return ax
-
-
-def shortened(name: str, columns: int) -> str:
-    """Cut to a width in Latin letters, of which a Chinese character takes two."""
-    text = printable(name)
-    widths = np.cumsum([1 + (unicodedata.east_asian_width(c) in "WF") for c in text])
-    return text if widths.max(initial=0) <= columns else text[: widths.searchsorted(columns)] + "…"
 
 
 def _style(at: int) -> dict[str, Any]:
@@ -185,6 +187,10 @@ def _shares(ax: Axes | None, x: str, y: str, *, x_is_share: bool = True) -> Axes
     return ax
 
 
+def legend_columns(labels: Sequence[str]) -> int:
+    return 2 if max(map(width_of, labels), default=0) <= HALF_LEGEND else 1
+
+
 def _legend(ax: Axes, lines: Sequence[Any], labels: Sequence[str]) -> None:
     """Below the plot, where no curve can run through it."""
     if not lines:
@@ -195,12 +201,12 @@ def _legend(ax: Axes, lines: Sequence[Any], labels: Sequence[str]) -> None:
         [" "] * len(lines),
         loc="upper left",
         bbox_to_anchor=(-0.04, -0.19),
-        ncols=2,
+        ncols=legend_columns(labels),
         frameon=False,
         fontsize=8.5,
         handlelength=2.4,
         columnspacing=2.5,
         labelspacing=0.35,
     )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=shortened(label, 22), color=INK, **PLAIN)
+    for text, label in zip(legend.get_texts(), told_apart(labels, WHOLE_LEGEND), strict=True):
+        text.set(text=label, color=INK, **PLAIN)

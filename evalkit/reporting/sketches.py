@@ -1,17 +1,17 @@
 """Curves thinned to what can be seen, for the plots and the class table's small drawings."""
 
 from dataclasses import dataclass
-from math import ceil, floor, log10
 from typing import Self
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, run_starts
+from evalkit._support.arrays import Floats, Ints, run_starts
 from evalkit.analysis.thresholds import Sweep
 from evalkit.evaluation.curves import Curve
 
 SKETCH_POINTS = 40
-SKETCH_WIDTH, SKETCH_HEIGHT = 200, 120
+SKETCH_WIDTH, SKETCH_HEIGHT = 400, 240
+MOST_STOPS = 2000
 
 
 def outline(curve: Curve, points: int) -> tuple[Floats, Floats, Floats]:
@@ -27,14 +27,19 @@ def outline(curve: Curve, points: int) -> tuple[Floats, Floats, Floats]:
     return recall, curve.precision[rows], curve.interpolated[rows]
 
 
-def confidence_grid(sweep: Sweep) -> Floats:
-    """Round thresholds across the scores: for probabilities, 0 to 1 in thousandths."""
-    low, high = sweep.curve.score.min(initial=0), sweep.curve.score.max(initial=1)
-    if low == 0 < (top := sweep.curve.score.max(initial=0)) < 0.1:
-        high = max(top, 1e-100)
-    digits = 3 - ceil(log10(high / 2 - low / 2) + log10(2) - 1e-9)
-    steps = range(floor(low * 10.0**digits), ceil(high * 10.0**digits) + 1)
-    return np.array([float(f"{step}e{-digits}") for step in steps])
+def stops_of(sweep: Sweep) -> Ints:
+    """Steps of the sweep for a slider or a chart, from the lowest score up.
+
+    Of many, they lie thickest where objects are found, however the scores crowd.
+    """
+    score, true = sweep.curve.score, sweep.curve.true_positives
+    if len(score) <= MOST_STOPS:
+        return np.arange(len(score))[::-1]
+    by_found = np.unique(true.searchsorted(np.linspace(0, true[-1], MOST_STOPS // 2)))
+    shares = np.linspace(0, 1, max(len(by_found) // 2, 100))
+    by_score = (-score).searchsorted(-(score[0] * shares + score[-1] * (1 - shares)))
+    by_rank = (shares * (len(score) - 1)).astype(int)
+    return np.unique(np.concatenate([by_found, by_score, by_rank]).clip(0, len(score) - 1))[::-1]
 
 
 @dataclass(frozen=True)
@@ -44,20 +49,16 @@ class Sketch:
     raw: str
     interpolated: str
     area: str
-    f1: str
 
     @classmethod
-    def of(cls, curve: Curve, grid: Floats) -> Self:
+    def of(cls, curve: Curve) -> Self:
         recall, raw, interpolated = outline(curve, SKETCH_POINTS)
         steps = np.repeat(recall, 2)[:-1], np.repeat(interpolated, 2)[1:]
         end = recall.max(initial=0)
-        found, false = Sweep.along(curve).counts(grid)
-        f1 = 2 * found / np.maximum(found + false + curve.objects, 1)
         return cls(
             _points(recall, raw),
             _points(*steps),
             _points(np.array([end, 0]), np.zeros(2)),
-            _points((grid - grid[0]) / (grid[-1] - grid[0]), f1),
         )
 
 

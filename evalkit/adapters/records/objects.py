@@ -35,10 +35,16 @@ def from_memory(data: Any, source: Source) -> Loaded:
         return Loaded.of(from_coco(data, source), Reading("coco"))
     if not (isinstance(data, Mapping | list) or is_frame(data) or is_framework_object(data)):
         raise InputError(f"{type(data).__name__} is no dataset; {_WHAT_IS_TAKEN}")
+    for key in CONTAINERS if isinstance(data, Mapping) else ():
+        if isinstance(data.get(key), list) and data[key] and _is_coco(data[key]):
+            raise InputError(f"the dict is no dataset; give the list under its key {key!r}")
     try:
-        return from_tables(_tables_in(data), source)
+        loaded = from_tables(_tables_in(data), source)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"the {type(data).__name__} is no dataset: {error}") from None
+    if isinstance(data, Mapping) and not len(loaded.images):
+        raise InputError(f"the dict is no dataset, as it names no image; {_WHAT_IS_TAKEN}")
+    return loaded
 
 
 def from_tables(tables: Iterable[Table], source: Source) -> Loaded:
