@@ -75,9 +75,8 @@ def test_every_package_and_template_is_listed_for_the_wheel():
     packages = {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES}
     assert packages | {"evalkit_templates"} == set(settings["packages"])
     patterns = [*settings["package-data"]["evalkit_templates"], "__*"]
-    assert all(
-        any(fnmatch(path.name, p) for p in patterns) for path in (ROOT / "templates").iterdir()
-    )
+    files = (path.relative_to(ROOT / "templates") for path in (ROOT / "templates").rglob("*.*"))
+    assert all(any(fnmatch(path.as_posix(), p) for p in patterns) for path in files)
 
 
 def test_the_tests_mirror_the_packages():

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalkit._support.arrays import mean_of_defined
+from evalkit.analysis.changes import FLOAT_NOISE
 from evalkit.analysis.error_kinds import ap_of
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
@@ -33,7 +34,7 @@ class Misreading(NamedTuple):
 def misreading(ours: Result) -> Misreading | None:
     """`ours` is under COCO's rules at IoU 0.5."""
     truth = ours.truth
-    if truth.format != "coco" or len(truth.reading.files) > 1 or "id" not in truth.boxes.extras:
+    if truth.format != "coco" or len({*truth.reading.files}) > 1 or "id" not in truth.boxes.extras:
         return None
     stated = values_in(truth.boxes.extras, "id", len(truth.boxes))
     ids = [id_ if isinstance(id_, int | float | str) else (row,) for row, id_ in enumerate(stated)]
@@ -48,7 +49,7 @@ def misreading(ours: Result) -> Misreading | None:
     unread = outcomes.true & np.append(rows == last_row.get(0, -1), False)[outcomes.truth_row]
     true, false = outcomes.true & ~unread, outcomes.false | unread
     value = mean_of_defined(ap_of(theirs, theirs.ranking, true, false, theirs.objects))
-    if value is None or value == ours.map or not (repeats or unread.any()):
+    if value is None or abs(value - (ours.map or 0)) < FLOAT_NOISE:
         return None
     causes = ["takes the last annotation of a repeated id for all"] if repeats else []
     causes += ["reads a match with id 0 as no match"] if unread.any() else []

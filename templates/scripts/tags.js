@@ -4,10 +4,13 @@ import { scoreText, shown } from "./words.js";
 
 const MOST_TAGS = 40;
 const SMALL_BOX = 60; // on the screen; a tag would hide much of it
+const SPECK = 10; // too small to tell which tag is whose
 const GAP = 3;
 
 const overlap = (a, b) =>
   a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+const longerSide = (box) => Math.max(box.width, box.height);
 
 function placesAround(box, width, height) {
   const [above, below] = [box.top - height - GAP, box.bottom + GAP];
@@ -22,7 +25,7 @@ function placesAround(box, width, height) {
   return corners.map(([left, top]) => new DOMRect(left, top, width, height));
 }
 
-// `shapes` pairs each case with its element, the one in focus first.
+// `shapes` pairs each case with its element, the one in focus first and then its partner.
 export function placeTags(layer, shapes) {
   layer.replaceChildren();
   const stage = layer.getBoundingClientRect();
@@ -33,9 +36,9 @@ export function placeTags(layer, shapes) {
     r.bottom <= stage.bottom;
   const visible = shapes
     .map(([subject, element]) => ({ subject, element, box: element.getBoundingClientRect() }))
-    .filter(({ box }) => overlap(box, stage))
+    .filter(({ box }, at) => overlap(box, stage) && (at === 0 || longerSide(box) > SPECK))
     .slice(0, MOST_TAGS);
-  const isGuarded = ({ box }, at) => at === 0 || Math.max(box.width, box.height) < SMALL_BOX;
+  const isGuarded = ({ box }, at) => at < 2 || longerSide(box) < SMALL_BOX;
   const taken = visible.filter(isGuarded).map(({ box }) => box);
   for (const { subject, element, box } of visible) {
     const tag = layer.appendChild(copyOf("tag-template"));

@@ -202,3 +202,41 @@ def test_a_result_stands_for_its_inputs():
         evalkit.analyze(evalkit.evaluate(*paths, "coco"), resamples=20).to_dict()
         == direct.to_dict()
     )
+
+
+def test_with_one_class_chosen_the_others_still_explain_its_errors():
+    tables = {"images": ("a",), "classes": ("car", "van")}
+    places = [(40 * n, 0, 30, 30) for n in range(4)]
+    truth = coco(
+        [("a", n, box) for n, box in zip(("van", "van", "car", "car"), places, strict=True)],
+        **tables,
+    )
+    said = zip(("van", "car", "van", "car"), places, (0.8, 0.7, 0.9, 0.6), strict=True)
+    found = evalkit.analyze(
+        truth, results([("a", *row) for row in said], **tables), classes="van", confidence=0.5
+    )
+    wrong_class = found.errors["cls"]
+    assert [(e.labelled, e.detected) for e in wrong_class.examples] == [
+        ("car", "van"),
+        ("van", "car"),
+    ]
+    assert [(e.detection_row, e.truth_row) for e in wrong_class.examples] == [(1, None), (None, 1)]
+    # AP is a half of the recall at a precision of a half, and 1 once the classes are right.
+    assert (found.map, wrong_class.gain) == (0.25, 0.75)
+    assert (found.errors["miss"].gain, found.errors["bkg"].count, found.misses.misread) == (0, 0, 1)
+    assert {(c.labelled, c.detected) for c in found.confusion.cells} == {
+        ("van", "van"),
+        ("van", "car"),
+        ("car", "van"),
+    }
+
+
+def test_misses_are_told_apart_by_what_the_model_saw():
+    places = [(40 * n, 0, 30, 30) for n in range(4)]
+    found = results(
+        [("a", "cat", places[0], 0.9), ("a", "cat", places[1], 0.2), ("a", "dog", places[2], 0.3)]
+    )
+    misses = evalkit.analyze(
+        coco([("a", "cat", box) for box in places]), found, confidence=0.5
+    ).misses
+    assert (misses.faint, misses.misread, misses.unseen) == (1, 1, 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 from scenes import scene
-from support import DEMO, EXAMPLE, cli, cli_json, coco, results
+from support import DEMO, EXAMPLE, cli, cli_json, coco, put, results
 
 import evalkit
 from evalkit.evaluation import curves
@@ -33,7 +33,12 @@ def test_each_step_shows_its_own_rule():
     steps = evalkit.crosscheck(truth, results([("a", "cat", (0, 0, 9, 9), 0.5)])).steps
     moved = {step.rule: step.map for step in steps if step.change != 0}
     assert moved == pytest.approx(
-        {"voc protocol": 1, "difficult objects count": 0.5, "101-point interpolation": 51 / 101}
+        {
+            "voc protocol": 1,
+            "difficult objects count": 0.5,
+            "101-point interpolation": 51 / 101,
+            "this file's annotation id 0": 0,
+        }
     )
 
 
@@ -57,3 +62,23 @@ def test_a_wrong_evaluator_fails_with_status_1(fault, monkeypatch):
     )
     with open("report.html", encoding="utf-8") as page:
         assert "Do not rely on this page" in page.read()
+
+
+@pytest.mark.parametrize("id_of", [lambda n: n, lambda n: n % 200 + 1, lambda n: n // 2])
+def test_the_walk_ends_where_pycocotools_does_on_misleading_ids(id_of):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    truth = json.loads((DEMO / "coco.json").read_text())
+    for row, annotation in enumerate(truth["annotations"]):
+        annotation["id"] = id_of(row)
+    put({"t.json": truth})
+    labels = COCO("t.json")
+    run = COCOeval(labels, labels.loadRes(str(DEMO / "baseline.json")), "bbox")
+    run.evaluate()
+    run.accumulate()
+    run.summarize()
+    check = evalkit.crosscheck("t.json", DEMO / "baseline.json", "coco")
+    assert check.agrees
+    assert check.steps[-1].map == pytest.approx(run.stats[1], abs=1e-12)
+    assert f"{run.stats[1]:.2%}" in check.notices[-1].message

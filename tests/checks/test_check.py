@@ -99,7 +99,9 @@ def test_a_leak_is_the_same_picture_and_not_the_same_name():
     assert list(problems("s")) == ["repeated-images"]
     same = Path("s/images/train/a.png").read_bytes()
     put({"s/images/val/copy.png": same})
-    assert problems("s")["split-twins"] == ("a.png in train = copy.png in val",)
+    assert problems("s")["split-twins"] == (
+        "s/images/train/a.png in train = s/images/val/copy.png in val",
+    )
     put({"s/images/val/a.png": same})
     assert "split-leak" in problems("s")
 
@@ -180,8 +182,8 @@ def test_resized_and_recompressed_copies_are_leaks():
     Image.open(photos[0]).resize((416, 416)).save("s/images/val/x.rf.1.jpg", quality=50)
     Image.open(photos[1]).save("s/images/val/y.png")
     assert problems("s")["split-leak"] == (
-        f"{photos[0].name} in train = x.rf.1.jpg in val",
-        f"{photos[1].name} in train = y.png in val",
+        f"s/images/train/{photos[0].name} in train = s/images/val/x.rf.1.jpg in val",
+        f"s/images/train/{photos[1].name} in train = s/images/val/y.png in val",
     )
 
 

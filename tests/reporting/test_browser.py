@@ -1,58 +1,12 @@
-"""The report in headless Chromium. EVALKIT_BROWSER names the program if it is not on PATH."""
+"""The page as a whole, in a browser."""
 
-import json
-import os
-import shutil
-from contextlib import contextmanager
-from pathlib import Path
+import re
 
 import pytest
-from support import DEMO, cli, cli_json, coco, results
+from browsing import INPUTS, class_names, opened
+from support import cli_json, coco, put, results
 
 import evalkit
-
-INPUTS = (DEMO / "coco.json", DEMO / "baseline.json")
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = (os.environ.get("EVALKIT_BROWSER", ""), "chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        pytest.skip("no Chromium on PATH or in EVALKIT_BROWSER")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    path = tmp_path_factory.mktemp("demo") / "report.html"
-    cli("report", *INPUTS, "-o", path, "--groups", DEMO / "groups.csv")
-    return path
-
-
-@contextmanager
-def opened(browser, path, **settings):
-    """Fails on any request, script error or dialog."""
-    page, trouble, address = browser.new_page(**settings), [], Path(path).resolve().as_uri()
-    page.on("request", lambda r: r.url.startswith(("data:", address)) or trouble.append(r.url))
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-    page.goto(address)
-    yield page
-    page.close()
-    assert trouble == []
-
-
-def class_names(page):
-    return page.locator("#class-table tbody tr:visible th .name").all_inner_texts()
 
 
 @pytest.mark.parametrize("javascript", [True, False])
@@ -71,7 +25,7 @@ def test_figures_equal_the_json(browser, demo, javascript):
         "#interval": f"{low:.1%} and {high:.1%}",
         **{f"[data-figure={key}]": f"{value:.1%}" for key, value in figures.items()},
         **{
-            f"[data-kind={kind}] .number": error["count"]
+            f"#error-table [data-kind={kind}] .number": error["count"]
             for kind, error in analysis["errors"].items()
         },
     }
@@ -85,6 +39,7 @@ def test_figures_equal_the_json(browser, demo, javascript):
             f"{each['ap']:.1%}" for each in worst_first
         ]
         assert page.locator("#slider").is_visible() == javascript
+        assert page.locator(".crops.fixed li:visible").count() == (0 if javascript else 24)
 
 
 def test_sort_and_search_by_keyboard(browser, demo):
@@ -100,34 +55,9 @@ def test_sort_and_search_by_keyboard(browser, demo):
             assert class_names(page) == expected
         page.get_by_label("Find a class").press_sequentially("ON")
         assert class_names(page) == ["cone", "person"]
-
-
-def test_the_slider_gives_exact_counts(browser, demo):
-    rows = json.loads(INPUTS[1].read_text())
-    with opened(browser, demo) as page:
-        for confidence in (0.069, 0.569, 0.899):
-            page.locator("#slider").fill(str(confidence))
-            page.locator("#slider").press("ArrowRight")
-            kept = [row for row in rows if row["score"] >= round(confidence + 0.001, 3)]
-            classes = evalkit.evaluate(INPUTS[0], kept).classes
-            expected = [
-                sum(getattr(c, key) for c in classes)
-                for key in ("true_positives", "missed", "false_positives")
-            ]
-            assert [
-                int(page.inner_text(f"#at-{key}")) for key in ("found", "missed", "false")
-            ] == expected
-
-
-def test_photos_and_curves_enlarge(browser, demo):
-    with opened(browser, demo) as page:
-        small = page.locator(".photo img").first.bounding_box()["width"]
-        page.locator(".photo").first.click()
-        assert page.locator("dialog img").bounding_box()["width"] > 2 * small
-        page.keyboard.press("Escape")
-        assert not page.locator("dialog").is_visible()
-        page.locator(".sketches").first.press("Enter")
-        assert page.locator("dialog svg:visible").count() == 2
+        page.emulate_media(media="print")
+        assert page.get_by_text("Filtered by “ON”: 2 of 7 shown").is_visible()
+        assert page.locator(".crops li:visible").count() == 24
 
 
 def test_dark_theme_and_labelled_charts(browser, demo):
@@ -135,10 +65,10 @@ def test_dark_theme_and_labelled_charts(browser, demo):
         ink = page.evaluate("getComputedStyle(document.body).color")
         assert ink == "rgb(230, 234, 240)"
         assert (
-            page.locator(".matrix text")
+            page.locator("#threshold svg text")
             .evaluate_all("all => all.map(t => getComputedStyle(t).fill)")
             .count(ink)
-            > 7
+            >= 4
         )
         assert page.locator("svg:not([aria-label])").count() == 0
 
@@ -173,4 +103,48 @@ def test_hostile_and_long_names_stay_text_and_fit_a_phone(browser):
         ) == (HOSTILE[0], 1, 0)
         assert "新能源纯电动" in page.locator("#classes svg.chart").text_content()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
-        page.locator(".photo").first.click()
+        page.locator("#class-table a").first.click()
+        page.locator("#class-view .crops button").first.click()
+        assert page.locator("#viewer [data-part=name]").inner_text() in HOSTILE
+        page.keyboard.press("Escape")
+        page.keyboard.press("Escape")
+        page.locator("[data-shows]").select_option("1")
+        assert page.locator("script, iframe, img").count() == 1
+        for chart in page.locator("svg.chart").all():
+            frame = chart.bounding_box()
+            ends = chart.locator("text").evaluate_all(
+                "all => all.map(t => t.getBoundingClientRect().right)"
+            )
+            assert max(ends) <= frame["x"] + frame["width"]
+
+
+def test_focus_never_hides_under_the_navigation(browser, demo):
+    with opened(browser, demo, viewport={"width": 1200, "height": 500}) as page:
+        page.locator("#photos select").first.focus()
+        for _ in range(30):
+            page.keyboard.press("Shift+Tab")
+            bar = page.locator("nav").bounding_box()
+            assert page.locator(":focus").bounding_box()["y"] >= bar["y"] + bar["height"]
+
+
+def luminance(colour):
+    """WCAG's, of color(srgb r g b) or rgb(r, g, b)."""
+    scale = 255 if colour.startswith("rgb") else 1
+    values = [float(n) / scale for n in re.findall(r"[\d.]+", colour)]
+    linear = [v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in values]
+    return sum(w * v for w, v in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+
+@pytest.mark.parametrize("accent", ["#7a1fa2", "#000"])
+def test_any_accent_gives_readable_links_in_the_dark(browser, accent):
+    put(
+        {
+            "own/custom.css": f":root {{ --accent: {accent}; }} "
+            + "@media print{#photos{display:none}}"
+        }
+    )
+    evalkit.report(*INPUTS, "r.html", templates="own", resamples=0, crosscheck="off", photos=False)
+    with opened(browser, "r.html", color_scheme="dark") as page:
+        link = page.locator("nav a").first.evaluate("a => getComputedStyle(a).color")
+        ground = page.evaluate("getComputedStyle(document.documentElement).backgroundColor")
+        assert (luminance(link) + 0.05) / (luminance(ground) + 0.05) > 4.5

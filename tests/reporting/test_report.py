@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
-from support import DEMO, EXAMPLE, cli, coco, put, refusal, results, voc
+from support import DEMO, EXAMPLE, cli, coco, put, refusal, results
 
 import evalkit
-from evalkit.reporting import pages
+from evalkit.reporting import models
 
 BOX = (10, 20, 30, 40)
 
@@ -28,7 +28,7 @@ def words(text):
 
 def photos(text):
     return [
-        base64.b64decode(data) for data in re.findall(r'src="data:image/jpeg;base64,([^"]+)"', text)
+        base64.b64decode(data) for data in re.findall(r'"data:image/jpeg;base64,([^"]+)"', text)
     ]
 
 
@@ -71,8 +71,8 @@ def test_loose_boxes_are_named_as_what_costs_under_coco():
             protocol="coco",
         )
     )
-    assert "loose boxes cost 90.0 points" in text
-    assert "no mistake" not in text
+    assert "loose boxes cost 90.0 percentage points" in text
+    assert "makes no mistake" not in text
 
 
 def test_other_peoples_names_stay_off_the_page():
@@ -97,7 +97,7 @@ def test_pass_or_fail_against_a_target():
 
 
 def test_the_page_claims_only_the_check_that_ran(monkeypatch):
-    monkeypatch.setitem(pages.CROSSCHECK_SAMPLE, "auto", 30)
+    monkeypatch.setitem(models.CROSSCHECK_SAMPLE, "auto", 30)
     said = {mode: words(page(*sample(90, 0), crosscheck=mode)) for mode in ("auto", "full", "off")}
     assert re.search(
         r"on a seeded sample of \d\d of the 100 images \(30 detections\)", said["auto"]
@@ -120,7 +120,7 @@ def test_several_models():
             },
         )
     )
-    assert "Model: new" in text
+    assert "Ship “new”." in text
     assert re.search(
         r"new 80\.0%.*Better \+30\.0.*near .*Cannot tell.*old .*poor .*Worse −30\.0", text
     )
@@ -162,7 +162,7 @@ def test_only_the_datasets_own_pictures_are_embedded(tmp_path):
     )
     Path("set/link.jpg").symlink_to(tmp_path / "private/p.jpg")
     text = page("set/t.json", [])
-    assert (photos(text), text.count('class="frame"')) == ([], 3)
+    assert (photos(text), text.count('class="blank"')) == ([], 3)
 
 
 def test_title_logo_and_templates():
@@ -206,23 +206,6 @@ def test_a_report_never_replaces_its_input():
     assert "not replaced" in refusal(evalkit.report, "t.json", [], "t.json")
 
 
-def test_dataset_page(tmp_path):
-    put(
-        {
-            "set/a.xml": voc(("<b>", (1, 1, 1, 9))).replace("<b>", "&lt;b&gt;"),
-            "set/a.jpg": "no",
-            "set/b.xml": "<annotation>",
-        }
-    )
-    assert cli("check", tmp_path / "set", "-o", "d.html").exit_code == 1
-    text = Path("d.html").read_text("utf-8")
-    assert all(
-        piece in words(text)
-        for piece in ("3 errors", "a.xml:2", "b.xml:1", "a.jpg: cannot be read", "<b>")
-    )
-    assert tmp_path.name not in text
-
-
 @pytest.mark.parametrize(
     ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
 )
@@ -238,3 +221,77 @@ def test_plots_draw_on_any_axes_and_save(suffix, start):
         f"m.{suffix}"
     )
     assert Path(f"m.{suffix}").read_bytes().startswith(start)
+
+
+def test_a_figure_short_of_its_target_reads_as_short():
+    # 449 of 499 is 89.98%.
+    text = words(page(*sample(449, 0, 499), target_recall=0.9, target_map=0.8999, crosscheck="off"))
+    assert "Objects found: 89.98%, against 90% required" in text
+    assert "Overall score: 89.98%, against 89.99% required" in text
+    assert "finds just under 90 of every 100" in text
+    assert "90.0%" not in text.partition("How far to trust it")[0]
+
+
+def test_each_target_is_judged_and_the_best_within_reach_is_stated():
+    truth, found = sample(80, 30)
+    found = [row | {"score": 0.9} for row in found[:60]] + found[60:]
+    made = evalkit.report(truth, found, target_precision=0.9, target_recall=0.95, resamples=0)
+    assert [(t.measure, t.met, t.reachable, t.best) for t in made.targets] == [
+        ("precision", True, True, 1),
+        ("recall", False, False, 0.8),
+    ]
+    assert "the best is 80.0%" in words(Path("report.html").read_text("utf-8"))
+
+
+def test_detections_that_are_all_off_target_point_to_the_export():
+    text = words(page(*sample(0, 60), crosscheck="off"))
+    assert ("Check the export" in text, "Choose a threshold" in text) == (True, False)
+
+
+def test_many_rare_classes_get_no_chart_of_curves():
+    names = tuple(f"c{n}" for n in range(30))
+    rows = [("a", name, (n * 6, 0, 5, 5)) for n, name in enumerate(names)]
+    found = results([(*row, 0.5) for row in rows[:20]], classes=names)
+    assert "weakest" not in page(coco(rows, classes=names), found, crosscheck="off")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"yolov8n_street_2024_06_01_epoch{n:03}" for n in (50, 75, 100)],
+        [f"Personal protective equipment - {n} (worn correctly, per site rules)" for n in "abc"],
+        ["Ж" * 60 + "1" + "Щ" * 60, "Ж" * 60 + "2" + "Щ" * 60, "W" * 99, "W" * 100],
+    ],
+)
+def test_long_names_can_be_told_apart_in_a_legend(names):
+    result = evalkit.evaluate(*sample(5, 0))
+    legend = evalkit.plots.models(dict.fromkeys(names, result)).get_legend()
+    labels = [text.get_text() for text in legend.get_texts()]
+    assert len(set(labels)) == len(names)
+    assert max(map(len, labels)) <= 50
+
+
+def test_models_are_named_by_the_folders_that_differ():
+    truth, found = sample(5, 0)
+    paths = [f"{size}/runs/detect/val/predictions.json" for size in ("nano", "small")]
+    put(dict.fromkeys(paths, found))
+    made = evalkit.report(truth, paths, resamples=0, crosscheck="off")
+    assert [model.name for model in made.models] == ["nano/predictions", "small/predictions"]
+
+
+def test_logos_get_a_ground_that_they_show_on():
+    for name, ink in (("dark.png", (0, 0, 0, 255)), ("pale.png", (255, 255, 255, 255))):
+        lettering = Image.new("RGBA", (40, 10))
+        lettering.paste(ink, (5, 2, 30, 8))
+        lettering.save(name)
+    svg = '<!DOCTYPE svg [<!ENTITY ink "#fff">]>'
+    svg += '<svg xmlns="http://www.w3.org/2000/svg"><rect fill="&ink;"/></svg>'
+    put({"l.svg": svg})
+    pages = [page(*sample(1, 0), logo=name) for name in ("dark.png", "pale.png", "l.svg")]
+    assert ['class="logo pale"' in text for text in pages] == [False, True, True]
+    assert b'fill="#fff"' in base64.b64decode(re.search(r'svg\+xml;base64,([^"]+)', pages[2])[1])
+
+
+def test_a_fault_in_ones_own_template_has_its_file_and_line():
+    put({"own/trust.html": "<p>\n\n{{ nonsense }}</p>"})
+    assert "trust.html:3: " in refusal(page, *sample(5, 0), templates="own")
