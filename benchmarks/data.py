@@ -2,11 +2,13 @@
 
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import shape_data
 from PIL import Image
+from shape_data import HEIGHT, WIDTH
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Shape:
     detections: int  # per image
     polygons: bool = False
     side: float = 70  # of a typical box
+    extra: str = ""  # what shape_data adds to the records
 
 
 SHAPES = {
@@ -25,11 +28,19 @@ SHAPES = {
     "coco": Shape(5_000, 80, 36_000, 100, polygons=True),
     "dense": Shape(1_500, 1, 1_500 * 147, 300, side=28),
     "large": Shape(50_000, 365, 750_000, 100),
-    "lvis": Shape(10_000, 1_203, 120_000, 100),
+    "lvis": Shape(5_000, 1_203, 60_000, 300, extra="lvis"),
+    "masks": Shape(5_000, 80, 36_000, 40, polygons=True, extra="masks"),
+    "keypoints": Shape(5_000, 1, 11_000, 20, extra="keypoints"),
+    "oriented": Shape(1_500, 1, 1_500 * 147, 300, side=28, extra="oriented"),
+    "rows": Shape(10_000, 80, 72_000, 100),
     "crowded": Shape(1, 1, 20_000, 20_000, side=28),
     "classes": Shape(5_000, 5_000, 36_000, 100),
 }
-WIDTH, HEIGHT = 640, 480
+SHAPES |= {
+    f"{name}_x10": replace(shape, images=10 * shape.images, objects=10 * shape.objects)
+    for name, shape in SHAPES.items()
+    if shape.extra
+}
 
 
 def random_boxes(rng, count, shape):
@@ -113,16 +124,12 @@ def rows_of(columns, order):
 def write_coco(folder, shape, truth, models, seed):
     rng = np.random.default_rng([seed, 9])
     ids = np.sort(rng.choice(20 * shape.images, shape.images, replace=False) + 1)
-    turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-    outline = (np.column_stack([np.cos(turn), np.sin(turn)]) + 1) / 2
 
     def annotations():
         for number, (image, label, box, crowd) in enumerate(
             rows_of(truth, rng.permutation(shape.objects)), 1
         ):
-            mask = (
-                [(outline * box[2:] + box[:2]).round(2).ravel().tolist()] if shape.polygons else []
-            )
+            mask = [shape_data.ellipse_in(box)] if shape.polygons else []
             area = round(box[2] * box[3] * (0.78 if shape.polygons else 1), 2)
             facts = {
                 "image_id": int(ids[image]),
@@ -130,7 +137,8 @@ def write_coco(folder, shape, truth, models, seed):
                 "category_id": label + 1,
                 "id": number,
             }
-            yield {"segmentation": mask, "area": area, "iscrowd": int(crowd), **facts}
+            record = {"segmentation": mask, "area": area, "iscrowd": int(crowd), **facts}
+            yield shape_data.label(shape.extra, record)
 
     tables = {
         "info": {},
@@ -140,6 +148,8 @@ def write_coco(folder, shape, truth, models, seed):
         ],
         "categories": [{"id": at + 1, "name": f"class_{at}"} for at in range(shape.classes)],
     }
+    if shape.extra == "lvis":
+        shape_data.federate(tables, truth, rng)
     write_json(
         folder / "truth.json",
         annotations(),
@@ -156,7 +166,27 @@ def write_coco(folder, shape, truth, models, seed):
             {"image_id": int(ids[image]), "category_id": label + 1, "bbox": box, "score": score}
             for image, label, box, score in rows_of(found, np.argsort(key, kind="stable"))
         )
-        write_json(folder / f"{name}.json", records, seed)
+        shaped = (shape_data.detection(shape.extra, record, rng) for record in records)
+        write_json(folder / f"{name}.json", shaped, seed)
+
+
+def write_rows(folder, found):
+    """The detections as CSV and as JSON Lines, with names for the images and classes."""
+    titles = ("image", "class", "xmin", "ymin", "xmax", "ymax", "score")
+    with (folder / "found.csv").open("w") as sheet, (folder / "found.jsonl").open("w") as lines:
+        print(*titles, sep=",", file=sheet)
+        for image, label, (x, y, w, h), score in rows_of(found, np.arange(len(found["image"]))):
+            row = (
+                f"{image:012}.jpg",
+                f"class_{label}",
+                x,
+                y,
+                round(x + w, 2),
+                round(y + h, 2),
+                score,
+            )
+            print(*row, sep=",", file=sheet)
+            print(json.dumps(dict(zip(titles, row, strict=True))), file=lines)
 
 
 def write_files(folder, shape, truth, found):
@@ -201,5 +231,7 @@ def folder_for(root: Path, name: str, seed: int) -> Path:
         write_coco(folder, shape, truth, models, seed)
         if name in ("small", "voc"):
             write_files(folder, shape, truth, models["found"])
+        if name == "rows":
+            write_rows(folder, models["found"])
         (folder / "done").touch()
     return folder

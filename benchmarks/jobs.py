@@ -90,13 +90,34 @@ def conversion(source, to, shape, target):
 def races():
     """The jobs that a peer can also do."""
     peers = ("ultrafast_pycocotools", "hotcoco")
-    for shape, target in {"small": None, "coco": 2, "dense": 1.5, "large": 2}.items():
+    for shape, target in {"small": None, "coco": 2, "dense": 2, "large": 2.5}.items():
         runs = [timed(tool, f"loaded {tool} {{data}}") for tool in ("evalkit", *peers)]
         yield Job("loaded data to 12 figures", shape, runs[0], tuple(runs[1:]), target)
-    for shape, target in {"small": None, "coco": 1, "dense": None, "large": 1.25}.items():
-        command = ours(f"evaluate {FILES} --protocol coco", lambda d: list(d["summary"].values()))
-        runs = [timed(tool, f"whole {tool} {{data}}", inner=False) for tool in peers]
+    everyone = (*peers, "vernier.instance")
+    for shape, words, kind, tools, target in [
+        ("small", "coco", "bbox", everyone, 1),
+        ("coco", "coco", "bbox", everyone, 1.4),
+        ("dense", "coco", "bbox", everyone, None),
+        ("large", "coco", "bbox", everyone, 1.6),
+        ("masks", "coco --shape mask", "segm", everyone, 0.8),
+        ("keypoints", "coco --shape keypoints", "keypoints", everyone, 0.6),
+        ("lvis", "lvis", "lvis", ["hotcoco"], 1.5),
+        ("oriented", "coco", "obb", ["hotcoco"], 2),
+    ]:
+        command = ours(
+            f"evaluate {FILES} --protocol {words}", lambda d: list(d["summary"].values())
+        )
+        runs = [timed(tool, f"whole {tool} {{data}} {kind}", inner=False) for tool in tools]
         yield Job("evaluate, whole process", shape, command, tuple(runs), target)
+    runs = [timed(t, f"whole {t} {{data}}", inner=False) for t in ("evalkit.coco", *peers)]
+    yield Job("pycocotools' script, whole process", "coco", runs[0], tuple(runs[1:]), 1)
+    command = ours(f"crosscheck {FILES} --protocol coco", lambda d: d["pycocotools_ap50"])
+    bare = timed("pycocotools", "bare_pycocotools {data}", inner=False)
+    yield Job("crosscheck, whole process", "coco", command, (bare,), 3)
+    results_list = timed("as a results list", "call read {data}/found.json")
+    for name, suffix in (("CSV", "csv"), ("JSON Lines", "jsonl")):
+        run = timed("evalkit", f"call read {{data}}/found.{suffix}")
+        yield Job(f"a million rows of {name}", "rows", run, (results_list,), 0.34)
 
     names = "{data}/classes.names"
     globox = (
@@ -106,10 +127,10 @@ def races():
     command = ours(
         f"evaluate {{data}}/xml {{data}}/yolo --names {names} --protocol coco", lambda d: d["map"]
     )
-    yield Job("XML against YOLO", "voc", command, (Run("globox", globox, globox_map),), 20, 0.01)
-    yield conversion("coco", "voc", "coco", 1)
-    yield conversion("coco", "yolo", "coco", 1)
-    yield conversion("voc", "coco", "voc", 0.6)
+    yield Job("XML against YOLO", "voc", command, (Run("globox", globox, globox_map),), 30, 0.01)
+    yield conversion("coco", "voc", "coco", 2)
+    yield conversion("coco", "yolo", "coco", 2)
+    yield conversion("voc", "coco", "voc", 1.1)
 
     def hot_map(document):
         return document["metrics"]["AP"]
@@ -121,7 +142,7 @@ def races():
         lambda d: d["analysis"]["map"],
     )
     yield Job(
-        "report", "coco", command, (hotcoco(f"{HOT_ANALYSES} --report {{out}}.pdf", hot_map),), 1.5
+        "report", "coco", command, (hotcoco(f"{HOT_ANALYSES} --report {{out}}.pdf", hot_map),), 2
     )
     command = ours(
         f"compare {FILES} {{data}}/other.json --protocol coco --resamples 200", lambda d: d["delta"]
@@ -131,7 +152,7 @@ def races():
         "--bootstrap 200 --json"
     )
     yield Job(
-        "compare, 200 resamples", "coco", command, (hotcoco(peer, lambda d: d["deltas"]["AP"]),), 4
+        "compare, 200 resamples", "coco", command, (hotcoco(peer, lambda d: d["deltas"]["AP"]),), 8
     )
     runs = [timed(tool, f"epoch {tool} {{data}}") for tool in ("evalkit", "hotcoco")]
     yield Job("streamed epoch", "coco", runs[0], (runs[1],), 2)
@@ -171,7 +192,14 @@ def solos():
                 shape,
                 timed("evalkit", f"call read {{data}}/as-{format.name} {format.name}"),
             )
-    for shape in ("crowded", "classes", "lvis"):
+    for shape, words in {
+        "masks": "coco --shape mask",
+        "keypoints": "coco --shape keypoints",
+        "oriented": "coco",
+        "lvis": "lvis",
+    }.items():
+        yield Job("evaluate", f"{shape}_x10", ours(f"evaluate {FILES} --protocol {words}"))
+    for shape in ("crowded", "classes"):
         for protocol in ("voc", "coco"):
             yield Job(
                 f"evaluate {protocol}", shape, ours(f"evaluate {FILES} --protocol {protocol}")

@@ -87,6 +87,7 @@ def measure(job, folders):
 
 
 def folders_for(job, root, seeds):
+    seeds = seeds[:1] if job.shape.endswith("_x10") else seeds
     folders = [data.folder_for(root, job.shape, seed) for seed in seeds]
     verb, _, format = job.name.partition(" ")
     for folder in folders:

@@ -6,21 +6,41 @@ Each prepares its input, and returns the function to time. That returns an answe
 import contextlib
 import importlib
 import json
+import os
 import sys
 import time
 from pathlib import Path
 
 
-def loaded(tool, folder):
-    """From loaded data to the twelve COCO figures."""
-    module = importlib.import_module(tool)
+def loaded(tool, folder, kind="bbox"):
+    """From loaded data to COCO's figures. `kind` is pycocotools' iouType, or obb or lvis."""
+    module, truth, found = (
+        importlib.import_module(tool),
+        f"{folder}/truth.json",
+        f"{folder}/found.json",
+    )
     if tool == "evalkit":
-        truth, found = module.read(f"{folder}/truth.json"), module.read(f"{folder}/found.json")
-        evaluate = module.evaluate
+        truth, found, evaluate = module.read(truth), module.read(found), module.evaluate
         return lambda: list(evaluate(truth, found, "coco").summary.values())
-    truth = module.COCO(f"{folder}/truth.json")
-    found = truth.loadRes(f"{folder}/found.json")
-    return lambda: figures(module.COCOeval(truth, found, "bbox"))
+    if tool == "vernier.instance":
+        return _vernier(module, truth, found, kind)
+    truth = module.COCO(truth)
+    found = truth.loadRes(found)
+    if kind == "lvis":
+        return lambda: figures(module.COCOeval(truth, found, "bbox", lvis_style=True))
+    return lambda: figures(module.COCOeval(truth, found, kind))
+
+
+def _vernier(module, truth, found, kind):
+    """It has no loaded form of a results file, so it is raced only from the files."""
+    overlap = {"bbox": module.Bbox, "segm": module.Segm, "keypoints": module.Keypoints}[kind]
+    evaluator = module.Evaluator(iou=overlap(), parity_mode="strict")
+    inputs = Path(truth).read_bytes(), Path(found).read_bytes()
+    return lambda: _defined(evaluator.evaluate(*inputs, num_threads=os.cpu_count()).stats)
+
+
+def _defined(stats):
+    return [None if value == -1 else float(value) for value in stats]
 
 
 def figures(run, evaluated=False):
@@ -28,11 +48,26 @@ def figures(run, evaluated=False):
         run.evaluate()
     run.accumulate()
     run.summarize()
-    return [None if value == -1 else float(value) for value in run.stats]
+    return _defined(run.stats)
 
 
-def whole(tool, folder):
-    return lambda: loaded(tool, folder)()
+def whole(tool, folder, kind="bbox"):
+    return lambda: loaded(tool, folder, kind)()
+
+
+def bare_pycocotools(folder):
+    """The least that gives AP at IoU 0.5: one threshold, one area range and one cap."""
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    truth = COCO(f"{folder}/truth.json")
+    run = COCOeval(truth, truth.loadRes(f"{folder}/found.json"), "bbox")
+    run.params.iouThrs, run.params.maxDets = run.params.iouThrs[:1], [100]
+    run.params.areaRng, run.params.areaRngLbl = run.params.areaRng[:1], ["all"]
+    run.evaluate()
+    run.accumulate()
+    precision = run.eval["precision"]
+    return lambda: float(precision[precision > -1].mean())
 
 
 def epoch(tool, folder):

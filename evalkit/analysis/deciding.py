@@ -59,7 +59,8 @@ def decide(study: Study, results: Mapping[str, Result], failing: Collection[str]
         return Decision("ship", incumbent, candidate, False, None, holds, runner_up)
     if verdict == "worse":
         return Decision("keep", incumbent, candidate, False, None, None, None)
-    more = images_to_tell((new.map or 0) - (old.map or 0), interval, len(old.truth.images))
+    delta, images = (new.map or 0) - (old.map or 0), len(old.truth.images)
+    more = images_to_tell(delta, interval, images) if changes.support.units > 1 else None
     return Decision("undecided", incumbent, candidate, False, more, None, None)
 
 

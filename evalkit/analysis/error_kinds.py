@@ -28,7 +28,7 @@ from evalkit.evaluation.tally import Ranking
 from evalkit.geometry.sweep import BestOverlaps
 
 KINDS = ("cls", "loc", "both", "dupe", "bkg", "miss")
-MISS_KINDS = ("unseen", "faint", "misread")
+MISS_KINDS = ("unseen", "faint", "misread", "capped")
 CLS, LOC, BOTH, DUPE, BKG = range(5)
 BACKGROUND_IOU = 0.1
 EXAMPLES = 5
@@ -49,6 +49,7 @@ class Causes:
     target: Ints  # (detections,) the object that a cls, loc or dupe error aims at, or -1
     promoted: Mask  # (detections,) fixing it makes it its object's true positive
     missed: Mask  # (objects,) not found, and no cls or loc error aims at it
+    over_cap: Mask  # (objects,) not found, though a detection that a cap cut lies on it
 
 
 def find_causes(result: Result) -> Causes:
@@ -83,13 +84,31 @@ def find_causes(result: Result) -> Causes:
     in_threads(classify, shards(truth, found, len(result.truth.images)))
 
     missed = outcomes.counted & (outcomes.detection_row < 0)
+    over_cap = _under_capped(result, np.flatnonzero(missed))
     near = np.flatnonzero((kind == CLS) | (kind == LOC))
     near = near[missed[target[near]]]
     near = near[rank_by_score(target[near], found.score[near])]
     promoted = np.zeros(len(found), bool)
     promoted[near[run_starts(target[near])]] = True
     missed[target[near]] = False
-    return Causes(kind, target, promoted, missed)
+    return Causes(kind, target, promoted, missed, over_cap)
+
+
+def _under_capped(result: Result, objects: Ints) -> Mask:
+    truth, found, capped = result.truth.boxes, result.detections.boxes, result.matches.capped
+    classes, is_under = np.int64(len(result.ap)), np.zeros(len(truth), bool)
+    ours, theirs = (
+        Side(rows, boxes.image[rows] * classes + boxes.label[rows])
+        for boxes, rows in ((truth, objects), (found, capped))
+    )
+    protocol = result.protocol
+    for pairs in (
+        result.measure.overlaps(ours, theirs, protocol.main_iou, None, protocol)
+        if len(capped)
+        else ()
+    ):
+        is_under[objects[pairs.truth]] = True
+    return is_under
 
 
 def error_kinds(among: Surroundings, causes: Causes) -> dict[str, ErrorKind]:
@@ -134,6 +153,7 @@ class Misses:
     unseen: int  # nothing on or near it, at any score
     faint: int  # a right detection, under the threshold
     misread: int  # only one of another class, or a badly placed one
+    capped: int  # a right one that the protocol's cap leaves out
 
     @classmethod
     def of(cls, among: Surroundings, causes: Causes) -> "Misses":
@@ -143,7 +163,8 @@ class Misses:
 
 def miss_kinds(result: Result, causes: Causes) -> Ints:
     """For each object, what it is when it is missed: an index into MISS_KINDS."""
-    return np.select([causes.missed, result.outcomes().detection_row >= 0], [0, 1], 2)
+    is_found = result.outcomes().detection_row >= 0
+    return np.select([is_found, causes.over_cap, causes.missed], [1, 3, 0], 2)
 
 
 def ap_of(result: Result, ranking: Ranking, true: Mask, false: Mask, objects: Ints) -> Floats:

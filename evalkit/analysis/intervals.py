@@ -15,9 +15,9 @@ Interval: TypeAlias = tuple[float, float]
 
 LEVEL = 0.95
 FEWEST_OBJECTS, FEWEST_IMAGES = 10, 5
-# Interpolated AP flatters a sample in inverse proportion to its size. A resample holds 1 - 1/e of
-# the images, so the sample's own flattery is e - 1 times what resampling adds to it.
-OWN_BIAS_PER_ADDED = math.e - 1
+# Interpolated AP flatters a sample. If that shrinks with the root of its size, then, as a resample
+# holds 1 - 1/e of the images, it is this many times what resampling adds. It is at least once that.
+MOST_BIAS_PER_ADDED = 1 / ((1 - 1 / math.e) ** -0.5 - 1)
 SMALL_CLASS = 30  # objects
 
 
@@ -136,8 +136,9 @@ def intervals(result: Result, resampled: Floats, resampling: Resampling) -> Inte
         if reach < 1e-9 or not 0 < result.map < 1:  # all right or all wrong in every resample
             overall = wilson(result.map, 0, distinct_objects.sum(), support.units)
         else:
-            centre = max(result.map - OWN_BIAS_PER_ADDED * max(spread.mean_bias, 0), result.map / 2)
-            low, high = _in_log_odds(centre, reach)
+            added, least = max(spread.mean_bias, 0), result.map / 2
+            low, _ = _in_log_odds(max(result.map - MOST_BIAS_PER_ADDED * added, least), reach)
+            _, high = _in_log_odds(max(result.map - added, least), reach)
             overall = min(low, result.map), max(high, result.map)
     return Intervals(len(resampled), resampling.seed, overall, tuple(classes))
 

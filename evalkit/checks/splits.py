@@ -70,5 +70,9 @@ def _doubles(
     ]
     boxes = rows_by_image(dataset) if unseen else []
     for one, other in unseen:
-        is_same = boxes[one] and sorted(boxes[one]) == sorted(boxes[other])
+        is_same = (
+            not {one, other} <= pictures.keys()
+            and boxes[one]
+            and sorted(boxes[one]) == sorted(boxes[other])
+        )
         yield one, other, LEAK if is_same else NOT_COMPARED

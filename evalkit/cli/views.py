@@ -154,6 +154,11 @@ def analysis(found: "Analysis") -> None:
         f"Of the missed objects, {misses.faint:,} were seen under the threshold, "
         f"{misses.misread:,} only as another class or badly placed, and "
         f"{misses.unseen:,} not at all."
+        + (
+            f" A right detection of {misses.capped:,} more is beyond the cap."
+            if misses.capped
+            else ""
+        )
     )
     _thresholds(found)
 

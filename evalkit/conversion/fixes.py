@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, stable_order, totals_before
+from evalkit._support.arrays import Floats, Ints, Mask, stable_order, totals_before
 from evalkit._support.tables import csv_cell
 from evalkit.adapters.choosing import image_finder
 from evalkit.adapters.loaded import Loaded
@@ -22,6 +22,7 @@ from evalkit.adapters.parsing.sheets import (
 )
 from evalkit.errors import InputError, first_few
 from evalkit.geometry.layouts import from_xywh, to_xywh
+from evalkit.geometry.sweep import overlapping
 from evalkit.options.inputs import PathLike
 from evalkit.schema.boxes import LARGEST_COORDINATE, SHAPES, Boxes
 from evalkit.schema.columns import Column
@@ -37,6 +38,9 @@ REQUIRED = ("action", "image", "class", *CORNERS)
 # Formats round corners to whole pixels, and VOC's may count from 1.
 TOLERANCE = {"pixels": 1.01, "fractions": 2e-3}
 
+SAME_OBJECT = 0.7  # IoU
+
+REPEATS = Notice("fixes-repeated", "Marks that add an object that has a label by then, passed over")
 DONE = {
     "add": Notice("fixes-added", "Labels added by --fixes"),
     "remove": Notice("fixes-removed", "Labels removed by --fixes"),
@@ -106,7 +110,7 @@ class _Fitter:
         self._by_image = stable_order(boxes.image)
         self._start = totals_before(np.bincount(boxes.image, minlength=len(dataset.images)))
         self._marked: dict[int, tuple[Mark, int]] = {}  # by the box's row, with the mark's line
-        self._added: dict[tuple[object, ...], Mark] = {}
+        self._added: list[Mark] = []
 
     def mark_of(self, row: Mapping[str, str], number: LocalNumbers) -> Mark:
         action = row["action"].lower()
@@ -160,7 +164,7 @@ class _Fitter:
                 raise ValueError("the box to add lies outside its image")
             if len(near):
                 raise ValueError(f"a {name!r} is labelled there already")
-            self._added[mark.image, mark.label, *mark.corners] = mark
+            self._added.append(mark)
         elif free := [row for row in near.tolist() if row not in self._marked]:
             self._marked[free[0]] = mark, line
         elif not len(near):
@@ -181,7 +185,7 @@ class _Fitter:
         return near
 
     def applied(self) -> Loaded:
-        old, added = self._dataset.boxes, list(self._added.values())
+        old, added = self._dataset.boxes, self._added
         label, kept = old.label.copy(), np.ones(len(old), bool)
         for row, (mark, _line) in self._marked.items():
             label[row], kept[row] = mark.new_label, mark.action != "remove"
@@ -193,9 +197,22 @@ class _Fitter:
             extras={name: Column.of([m.shape.get(name) for m in added]) for name in sorted(shapes)},
         )
         boxes = Boxes.joined([replace(old, label=label).where(kept), new])
-        done = Counter(mark.action for mark in chain(added, (m for m, _ in self._marked.values())))
-        notices = (notice for action in DONE for notice in DONE[action].counted(done[action]))
-        return replace(self._dataset, boxes=boxes).with_notices(notices)
+        is_repeat = _repeats(boxes, len(boxes) - len(new), len(self._dataset.classes))
+        done = Counter(mark.action for mark, _line in self._marked.values())
+        done["add"] = len(new) - int(is_repeat.sum())
+        notices = [notice for action in DONE for notice in DONE[action].counted(done[action])]
+        notices += replace(self._dataset, boxes=boxes).notice(REPEATS, is_repeat)
+        return replace(self._dataset, boxes=boxes.where(~is_repeat)).with_notices(notices)
+
+
+def _repeats(boxes: Boxes, first_added: int, classes: int) -> Mask:
+    """The added boxes that lie on an earlier one, as two models' marks of one object do."""
+    group, is_repeat = boxes.image * np.int64(classes) + boxes.label, np.zeros(len(boxes), bool)
+    added = slice(first_added, None)
+    for pairs in overlapping(boxes.xywh[added], group[added], boxes.xywh, group, SAME_OBJECT):
+        rows = pairs.truth + first_added
+        is_repeat[rows[pairs.detection < rows]] = True
+    return is_repeat
 
 
 def _shape(name: str, points: str, scale: Floats) -> dict[str, Any]:

@@ -102,7 +102,11 @@ def _score_cut(result: Result) -> tuple[Notice, ...]:
         return ()
     whole = 1 if score.max() <= 1 else 100  # some tools give scores in percent
     misses = (result.by_area[0].hits[0] < result.objects).any()
-    is_cut = misses and EVIDENT_CUT * whole <= lowest < score.max() <= whole
+    is_cut = (
+        misses
+        and not len(result.matches.capped)
+        and EVIDENT_CUT * whole <= lowest < score.max() <= whole
+    )
     return CUT_BEFORE_EXPORT.counted(len(score) if is_cut else 0, [f"lowest score {lowest:.2f}"])
 
 

@@ -6,10 +6,11 @@ from typing import Self
 
 from evalkit._support.arrays import Ints
 from evalkit.adapters.loaded import Loaded
+from evalkit.errors import InputError
 from evalkit.schema.classes import Classes
 from evalkit.schema.images import Images
 from evalkit.schema.notices import Notice, one_per_kind
-from evalkit.storage.sizes import MissingSizes, in_unit
+from evalkit.storage.sizes import in_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Pair:
         return type(self)(replace(truth, images=found.images), found)
 
     def in_pixels_if_possible(self) -> Self:
-        with suppress(MissingSizes):
+        with suppress(InputError):  # a size is unknown, or its picture unreadable
             return self.in_pixels("")
         return self
 

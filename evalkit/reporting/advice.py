@@ -33,7 +33,9 @@ def next_steps(analysis: Analysis, classes: Sequence[ClassRow]) -> Iterator[Step
     kind, costliest = max(analysis.errors.items(), key=lambda item: item[1].gain or 0)
     if looseness >= NOTABLE_LOSS and looseness > (costliest.gain or 0):
         yield Step("loose", looseness)
-    if (costliest.gain or 0) >= LEAST_GAIN:
+    if kind == "miss" and analysis.misses.capped > analysis.misses.unseen:
+        yield Step("cap", analysis.misses.capped)
+    elif (costliest.gain or 0) >= LEAST_GAIN:
         yield Step("error", kind)
     judged = [row for row in classes if not row.too_few]
     if len(judged) > 1 and (judged[0].ap or 0) < analysis.map - NOTABLE_LOSS:

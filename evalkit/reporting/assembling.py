@@ -1,14 +1,18 @@
 """Putting the report together: each model's sections, then the pictures that there is room for."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from evalkit._support.progress import announce
+from evalkit.adapters.loaded import Loaded
 from evalkit.analysis.analyzing import Analysis
 from evalkit.analysis.study import Study
 from evalkit.evaluation.shapes import NOUNS
+from evalkit.options.inputs import Inputs
+from evalkit.pairing.class_table import ONLY_DETECTED
 from evalkit.reporting import page_data
 from evalkit.reporting.advice import next_steps
 from evalkit.reporting.cases import CASE_KINDS, Cases
@@ -19,6 +23,7 @@ from evalkit.reporting.rendering import Look, Renderer
 from evalkit.reporting.score_table import score_table
 from evalkit.reporting.targets import Targets
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.shapes import shapes_in
 
 if TYPE_CHECKING:
     from evalkit.reporting.pages import Report
@@ -35,7 +40,7 @@ def report_page(
     study: Study,
     targets: Targets,
     look: Look,
-    photos: bool | int | Literal["all"],
+    inputs: Inputs,
 ) -> str:
     from evalkit.reporting.figures import Charts
 
@@ -47,6 +52,11 @@ def report_page(
     candidate = by_name[report.decision.candidate] if report.decision else None
     data: dict[str, Any] = {
         "names": whole.truth.classes.names,
+        "labelled": [
+            n
+            for n, id_ in enumerate(whole.truth.classes.ids)
+            if not str(id_).startswith(ONLY_DETECTED)
+        ],
         "kinds": CASE_KINDS,
         "shape": whole.shape,
         "unit": whole.truth.unit,
@@ -65,8 +75,8 @@ def report_page(
         "label_of": {n: row for row, n in enumerate(whole.ap) if n in report.analysis.result.ap},
         "groups": list(study.members),
         "shape_noun": NOUNS[whole.shape],
-        "fixable_format": whole.truth.format if whole.truth.format in ("voc", "yolo") else "coco",
-        "photos_wanted": bool(photos),
+        "fixing_options": _fixing_options(whole.truth, inputs),
+        "photos_wanted": bool(inputs.photos),
         "versions": {name: version(name) for name in ("numpy", "matplotlib", "pycocotools")},
         "chart": Charts(),
     }
@@ -74,7 +84,7 @@ def report_page(
     bare = renderer.render("report.html", **shared, explorer=None, galleries=None, data=data)
     room = BUDGET - len(bare.encode()) - len(str(scores)) - ROOM_FOR_GALLERY * len(models)
 
-    explorer = Explorer.of([Cases.of(model.analysis) for model in models], photos, room)
+    explorer = Explorer.of([Cases.of(model.analysis) for model in models], inputs.photos, room)
     crops = Crops(explorer)
     data |= {
         "images": crops.images(study.members),
@@ -115,6 +125,17 @@ def _confusions(analysis: Analysis) -> list[tuple[int, int, int]]:
     row_of = analysis.among.whole.class_row
     mixed = sorted((c for c in analysis.confusion.cells if c.is_mix), key=lambda c: -c.count)
     return [(row_of(str(c.labelled)), row_of(str(c.detected)), c.count) for c in mixed]
+
+
+def _fixing_options(truth: Loaded, inputs: Inputs) -> str:
+    """Those with which `convert` reads the labels as the report did, and loses nothing."""
+    is_plain = truth.format in ("voc", "yolo") and not shapes_in(truth.boxes)
+    words = ["--to", truth.format if is_plain else "coco"]
+    words += ["--voc-origin", "1"] if inputs.voc_origin else []
+    words += ["--names", "NAMES"] if inputs.names is not None and truth.format == "yolo" else []
+    for old, new in (inputs.rename or {}).items():
+        words += ["--rename", f"{old}={new}"]
+    return shlex.join(words)
 
 
 def _digest(truth: Dataset) -> str:

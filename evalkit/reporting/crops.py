@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Gallery:
     crops: list[Crop]
     pictured: int  # the mistakes that the explorer has at the confidence
     mistakes: int
+    unreadable: list[str]
 
 
 class Crops:
@@ -101,8 +103,9 @@ class Crops:
         cases = layer.cases
         shown = layer.wanted[self._scene_of[cases.image[layer.wanted]] >= 0][:FIXED_CROPS]
         crops = [self._crop(model, row) for row in shown.tolist()]
+        unreadable = list(compress(self._names, (s.is_unreadable for s in self._explorer.scenes)))
         counted = cases.wrong & cases.scored_classes[cases.label]
-        return Gallery(crops, int(counted[rows[is_listed]].sum()), int(counted.sum()))
+        return Gallery(crops, int(counted[rows[is_listed]].sum()), int(counted.sum()), unreadable)
 
     def _crop(self, model: int, row: int) -> Crop:
         layer, names = self._explorer.layers[model], self._truth.classes.names

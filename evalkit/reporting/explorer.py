@@ -59,6 +59,7 @@ class Scene(NamedTuple):
     photo: Photo | None
     patches: dict[str, Patch]  # by their cases' keys
     outlines: dict[str, Outline]
+    is_unreadable: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +149,7 @@ def _scenes(
         made = photo(pictures[image], frames[image], np.reshape([*windows.values()], (-1, 3)))
         key_of = list(windows)
         patches = {key_of[at]: patch for at, patch in made.patches.items()} if made else {}
-        return Scene(image, made, patches, outlines)
+        return Scene(image, made, patches, outlines, is_unreadable=made is None)
 
     for start in track(range(0, len(order), IMAGES_PER_STEP), "Embedding pictures"):
         step = order[start : start + IMAGES_PER_STEP].tolist()

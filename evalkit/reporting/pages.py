@@ -89,7 +89,7 @@ def report(
         attributed({model.name: model.notices for model in models}),
     )
     shown = models if decision else [best]
-    write_page(output, report_page(made, shown, study, targets, look, inputs.photos))
+    write_page(output, report_page(made, shown, study, targets, look, inputs))
     return made
 
 

@@ -16,6 +16,7 @@ from evalkit._support.tables import printable
 from evalkit.errors import InputError
 from evalkit.evaluation.result import reaches
 from evalkit.options.inputs import PathLike
+from evalkit.reporting.labels import told_apart
 from evalkit.reporting.logos import logo
 from evalkit.storage.disk import Disk
 from evalkit.storage.files import MIB
@@ -97,6 +98,7 @@ class Renderer:
         self._environment.filters |= {
             "percent": partial(percent, floors=floors),
             "rate": partial(rate, floors=floors),
+            "told_apart": told_apart,
             "numbered": enumerate,
             "points": points,
             "score": score_text,

@@ -2,11 +2,13 @@
 // only says whether its detection is kept.
 import { say, scoreText, shown } from "./words.js";
 
-export const MISSES = ["unseen", "faint", "misread"];
+export const MISSES = ["unseen", "faint", "misread", "capped"];
 
 class Case {
+  // A detection of a class that is not scored only explains a miss.
   get isMistake() {
-    return this.state !== null && this.state !== "found";
+    const isScored = this.model.thresholds.classes.has(this.label);
+    return isScored && this.state !== null && this.state !== "found";
   }
 
   // "found", its kind of mistake, or null for one that counts as neither.

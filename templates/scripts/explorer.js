@@ -10,7 +10,7 @@ const KIND_TESTS = {
   "": (subject) => subject.isMistake,
   miss: (subject) => MISSES.includes(subject.state),
   false: (subject) => subject.isMistake && !subject.isObject,
-  suspect: (subject) => subject.isMistake && subject.isSuspect,
+  suspect: (subject) => subject.state !== null && subject.isSuspect,
 };
 
 // "fixed" or "broken", between the incumbent and the model shown; or else the leading candidate.
@@ -53,7 +53,7 @@ export function bindExplorer(section, model, page) {
     const tests = testsOf(Object.fromEntries(new FormData(form)), page);
     const matching = listed.filter((subject) => tests.every((test) => test(subject)));
     grid.show(matching);
-    const pictured = listed.filter((each) => each.isMistake && thresholds.classes.has(each.label));
+    const pictured = listed.filter((each) => each.isMistake);
     const where = thresholds.own.size ? "at_own" : "at_overall";
     fill(section, {
       where: say(where, { threshold: thresholds.overall }),

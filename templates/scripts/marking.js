@@ -3,14 +3,14 @@ import { copyOf, download, fill, part } from "./dom.js";
 import { say, shown, thousands } from "./words.js";
 
 // Gives a function that turns the controls to a case.
-export function bindMarking(root, { marks, names }) {
+export function bindMarking(root, { marks, names, labelled }) {
   let subject = null;
   const [add, remove, relabel, change] = ["add", "remove", "relabel", "change"].map((name) =>
     part(name, root),
   );
   const isRelabelled = () => marks.on(subject.partner)?.new_class === subject.name;
   const isRemoved = () => marks.on(subject)?.action === "remove";
-  change.append(...names.map((name, label) => new Option(shown(name), label)));
+  change.append(...labelled.map((label) => new Option(shown(names[label]), label)));
 
   add.addEventListener("click", () => marks.set(subject, marks.on(subject) ? null : "add"));
   remove.addEventListener("click", () => marks.set(subject, isRemoved() ? null : "remove"));
@@ -25,6 +25,8 @@ export function bindMarking(root, { marks, names }) {
   const show = (next = subject) => {
     subject = next;
     if (!subject) return;
+    // The labels cannot take a class that they do not have.
+    root.classList.toggle("foreign", !labelled.includes(subject.label));
     add.hidden = subject.isObject;
     relabel.hidden = subject.kind !== "cls";
     remove.hidden = change.parentElement.hidden = !subject.isObject;

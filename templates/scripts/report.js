@@ -25,8 +25,8 @@ function bindSections(model, page) {
   bindTables(model.root);
   within("#threshold:has(.tuner)", (section) => bindThresholdSection(section, model, page));
   within("#classes:has([data-label])", (section) => bindClassTable(section, model.thresholds));
-  within("#marks", (panel) => bindMarkList(panel, page.marks));
-  model.filter = within("#photos:has(form)", (section) => bindExplorer(section, model, page));
+  if (page.viewer) within("#marks", (panel) => bindMarkList(panel, page.marks));
+  if (page.viewer) model.filter = within("#photos:has(form)", (s) => bindExplorer(s, model, page));
   within("[data-shows]", (select) =>
     select.addEventListener("change", () => {
       showModel(page.models[select.value], page);
@@ -58,14 +58,14 @@ function follow(event, page) {
   const { explore, ofLabel, ofModel } = link.dataset;
   if (ofModel) showModel(page.models[ofModel], page);
   if (explore) {
-    one("#class-view").close();
+    page.classView?.dialog.close();
     page.shown.filter?.({ label: ofLabel, ...JSON.parse(explore) });
   } else if (openClassAt(link.hash, page)) event.preventDefault();
 }
 
 function openClassAt(hash, page) {
   const label = /^#class-(\d+)$/.exec(hash)?.[1];
-  if (!label || !one(hash, page.shown.root)) return false;
+  if (!label || !page.classView || !one(hash, page.shown.root)) return false;
   page.classView.open(page.shown, Number(label));
   return true;
 }
@@ -75,8 +75,8 @@ async function start() {
   page.models = await Promise.all(page.models.map((data, number) => modelOf(data, number, page)));
   page.shown = page.models.find((model) => model.root.isConnected);
   page.marks = new Marks(page);
-  page.viewer = new Viewer(one("#viewer"), page);
-  page.classView = new ClassView(one("#class-view"), page);
+  page.viewer = one("#viewer") && new Viewer(one("#viewer"), page);
+  page.classView = one("#class-view") && new ClassView(one("#class-view"), page);
   bindSections(page.shown, page);
   showScripted(document);
   document.addEventListener("click", (event) => follow(event, page));

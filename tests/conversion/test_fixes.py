@@ -91,3 +91,9 @@ def test_the_split_tells_namesakes_apart():
     put({"f.csv": "action,image,split,class,xmin,ymin,xmax,ymax\nremove,a.jpg,val,cat,1,2,31,42"})
     evalkit.convert("set", "out", "coco", fixes="f.csv", split="all")
     assert [len(evalkit.read("out", split=split).boxes) for split in ("train", "val")] == [1, 0]
+
+
+def test_two_marks_of_one_object_add_it_once():
+    put({"f.csv": MARKS + "add,b,cat,,7,7,71,81\nadd,b,dog,,7,7,71,81"})
+    done = evalkit.convert(TRUTH, "out.json", "coco", fixes="f.csv")
+    assert (codes(done)["fixes-added"], codes(done)["fixes-repeated"], done.boxes) == (2, 1, 3)

@@ -38,6 +38,7 @@ def test_each_filter_finds_what_analyze_counts(browser, demo, confidence):
         assert matching(page) == at.missed + at.false_alarms
         assert "has every mistake" in page.inner_text("#share")
         kinds = {kind: error.count for kind, error in found.errors.items()} | vars(found.misses)
+        assert kinds.pop("capped") == 0
         kinds |= {"false": at.false_alarms, "found": at.found}
         assert {kind: matching(page, kind=kind) for kind in kinds} == kinds
         points = [each.thresholds.chosen for each in found.classes]
@@ -191,3 +192,19 @@ def test_thousands_of_crops_come_a_page_at_a_time(browser):
         assert (matching(page), page.locator("#photos .crops.scripted li").count()) == (5000, 36)
         page.locator("#photos [data-part=more]").click()
         assert page.locator("#photos .crops.scripted li").count() == 72
+
+
+def test_with_one_class_scored_the_totals_agree(browser):
+    at = evalkit.report(*INPUTS, classes="van", photos=False, **QUICK).analysis.thresholds.chosen
+    with opened(browser, "report.html") as page:
+        assert matching(page) == at.missed + at.false_alarms
+        assert "Taken for “car”" in page.inner_text("#photos .crops.scripted")
+
+
+def test_any_section_can_be_left_out(browser):
+    for name in ("dialogs", "photos", "threshold", "classes"):
+        put({f"{name}/{name}.html": ""})
+        evalkit.report(*INPUTS, templates=name, photos=False, **QUICK)
+        with opened(browser, "report.html") as page:
+            page.locator("[data-step=error] a").click()
+            assert page.locator("#verdict").is_visible()

@@ -295,3 +295,21 @@ def test_logos_get_a_ground_that_they_show_on():
 def test_a_fault_in_ones_own_template_has_its_file_and_line():
     put({"own/trust.html": "<p>\n\n{{ nonsense }}</p>"})
     assert "trust.html:3: " in refusal(page, *sample(5, 0), templates="own")
+
+
+def test_objects_beyond_the_cap_were_not_unseen():
+    rows = [("a", "cat", (40 * n, 0, 30, 30)) for n in range(4)]
+    found = results([(*row, 0.9) for row in rows])
+    text = words(page(coco(rows), found, protocol="coco", caps=(1,)))
+    assert ("0 never seen" in text, "3 seen beyond the cap" in text) == (True, True)
+    assert "Raise the cap" in text
+
+
+def test_an_unreadable_picture_is_named_and_stops_nothing():
+    put({"t/labels/a.txt": "0 .5 .5 .2 .2", "t/images/a.jpg": "junk", "d/a.txt": ""})
+    assert "cannot be read, or are only links to another folder: a" in words(page("t", "d"))
+
+
+def test_the_page_gives_the_options_that_its_marks_need():
+    text = words(page(*sample(5, 1), rename={"cat": "house cat"}))
+    assert "--to coco --rename 'cat=house cat' --fixes" in text
