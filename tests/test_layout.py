@@ -84,3 +84,10 @@ def test_the_tests_mirror_the_packages():
         return {path.parent.name for path in root.glob("*/*.py")}
 
     assert folders(ROOT / "tests") == folders(ROOT / "evalkit")
+
+
+def test_the_registry_knows_each_formats_suffixes():
+    from evalkit.adapters.registry import BUILT_IN
+
+    stated = {f.name: set(f.suffixes) for f in evalkit.formats() if f.name in BUILT_IN}
+    assert {name: set(suffixes.split()) for name, (_, suffixes) in BUILT_IN.items()} == stated

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,11 +21,30 @@ def workers() -> int:
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T], *, worth_it: bool = True) -> list[R]:
-    """`map` on several cores, for work that is mostly large numpy calls."""
+    """`map` on several cores, for work that is mostly large numpy calls.
+
+    Unlike with a pool, the caller works too, whose memory is mapped already.
+    """
     count = min(workers(), len(items)) if worth_it else 1
     if count < 2:
         return list(map(function, items))
-    from concurrent.futures import ThreadPoolExecutor
+    waiting, answers, errors = enumerate(items), dict[int, R](), dict[int, BaseException]()
 
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(function, items))
+    def work() -> None:
+        for row, item in waiting:
+            try:
+                answers[row] = function(item)
+            except BaseException as error:
+                errors[row] = error
+            if errors:
+                return
+
+    others = [Thread(target=work) for _ in range(count - 1)]
+    for thread in others:
+        thread.start()
+    work()
+    for thread in others:
+        thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return [answers[row] for row in range(len(items))]

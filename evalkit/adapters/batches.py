@@ -14,8 +14,8 @@ from evalkit.errors import InputError, RowError
 from evalkit.geometry.layouts import to_xywh
 from evalkit.schema.boxes import BOXLESS, LARGEST_COORDINATE, Boxes
 from evalkit.schema.columns import marked
+from evalkit.schema.extents import enclosing
 from evalkit.schema.naming import Id, canonical_id, folded
-from evalkit.schema.shapes import enclosing
 
 Batch: TypeAlias = Sequence[Mapping[str, Any]]
 

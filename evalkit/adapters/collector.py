@@ -23,8 +23,8 @@ from evalkit.schema.fields import POINT_NAMES, holds_something
 from evalkit.schema.images import Images
 from evalkit.schema.naming import canonical_id, id_order, stem_of
 from evalkit.schema.notices import MOST_EXAMPLES, Notice
+from evalkit.schema.points import MOST_KEYPOINTS
 from evalkit.schema.poses import COCO_POINTS
-from evalkit.schema.shapes import MOST_KEYPOINTS
 from evalkit.storage.pictures import Folder, Home
 
 NUMBERS_PER_BOX = 10

@@ -13,16 +13,8 @@ from evalkit.geometry.run_lengths import Patch
 from evalkit.schema.boxes import SHAPES, Boxes
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import flattened
-from evalkit.schema.shapes import (
-    MaskValue,
-    corner_values,
-    in_blocks,
-    mask_values,
-    packed_in,
-    point_values,
-    rings_in,
-    stored,
-)
+from evalkit.schema.points import points_of, stated_corners
+from evalkit.schema.shapes import MaskValue, in_blocks, mask_values, packed_in, rings_in, stored
 
 
 class Details(NamedTuple):
@@ -60,11 +52,11 @@ def details_of(boxes: Boxes, unit: str) -> list[Details]:
         masks = [drawn or mask for drawn, mask in zip(tidy, masks, strict=True)]
         for row, packed in zip(*packed_in(masks)[:2], strict=True):
             masks[row] = packed
-        corners = corner_values(stored(part, "oriented")).reshape(-1, 8)
+        corners = stated_corners(part).reshape(-1, 8)
         turned: list[Any] = [None] * len(part)
         for row in np.flatnonzero(~np.isnan(corners[:, 0])).tolist():
             turned[row] = tidy_numbers(corners[row], unit)
-        points = point_values(stored(part, "keypoints"))
+        points = points_of(part)
         counts = (~np.isnan(points[:, :, 0])).sum(axis=1).tolist()
         poses = tidy_numbers(np.nan_to_num(points), unit)
         cut = (pose[:count] or None for pose, count in zip(poses, counts, strict=True))

@@ -45,7 +45,9 @@ def read(source: Data, format: str | None = None, **options: Unpack[ReadOptions]
 
 def inputs_of(group: Any, options: Mapping[str, Any]) -> Inputs:
     """A function's options, checked, with the files that they name opened once for all sources."""
-    inputs = SimpleNamespace(**vars(settings(InputOptions, {})) | vars(settings(group, options)))
+    inputs = SimpleNamespace(
+        **{"shape": None} | vars(settings(InputOptions, {})) | vars(settings(group, options))
+    )
     inputs.given = {name: getattr(inputs, name) for name in options}
     inputs.class_list = None if inputs.names is None else class_list(inputs.names, inputs.encoding)
     only = inputs.only_images

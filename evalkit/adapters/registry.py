@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -19,17 +19,30 @@ from evalkit.schema.notices import Notice
 from evalkit.storage.store import suffix_of
 
 ENTRY_POINT_GROUP = "evalkit.formats"
-BUILT_IN = (
-    "coco.reader voc.reader yolo.reader cvat.reader labelme.reader label_studio.reader "
-    "records.reader open_images kitti createml plain_text dota"
-)
+# Each format's module and suffixes, so that a job imports only those that its files may be in.
+BUILT_IN = {
+    "coco": ("coco.reader", "json"),
+    "voc": ("voc.reader", "xml txt"),
+    "yolo": ("yolo.reader", "txt yaml yml data"),
+    "cvat": ("cvat.reader", "xml"),
+    "labelme": ("labelme.reader", "json"),
+    "label-studio": ("label_studio.reader", "json"),
+    "csv": ("records.reader", "csv tsv txt"),
+    "json-records": ("records.reader", "json jsonl ndjson"),
+    "openimages": ("open_images", "csv"),
+    "kitti": ("kitti", "txt"),
+    "createml": ("createml", "json"),
+    "text-xyxy": ("plain_text", "txt"),
+    "text-xywh": ("plain_text", "txt"),
+    "dota": ("dota", "txt"),
+}
 USUAL = {"json": "coco", "xml": "voc", "txt": "yolo", "yaml": "yolo", "csv": "csv"}
 SAMPLES_PER_SUFFIX = 12
 BROKEN_PLUGIN = Notice(
     "broken-plugin", "Format plugins that failed", "The other formats still work"
 )
 
-_formats: dict[str, Format] = {}
+_plugins: dict[str, Format] = {}
 _broken: dict[str, str] = {}
 
 
@@ -37,22 +50,15 @@ def register(format: Format) -> Format:
     """Make a format known to every command and function."""
     if not isinstance(format, Format):
         raise TypeError(f"register takes an evalkit.Format, not {type(format).__name__}")
-    if any(known.name == format.name and known is not format for known in _built_in()):
+    if not is_built_in(format):
+        _plugins[format.name] = format
+    elif format is not format_named(format.name):
         raise ValueError(f"{format.name} is the name of a built-in format")
-    _formats[format.name] = format
     return format
 
 
 @cache
-def _built_in() -> list[Format]:
-    modules = (import_module(f"evalkit.adapters.{name}") for name in BUILT_IN.split())
-    return [format for module in modules for format in module.FORMATS]
-
-
-@cache
-def _load() -> None:
-    for format in _built_in():
-        register(format)
+def _load_plugins() -> None:
     if not _may_have_plugins():
         return
 
@@ -83,19 +89,27 @@ def _may_have_plugins() -> bool:
     return False
 
 
+def _names() -> list[str]:
+    _load_plugins()
+    return [*BUILT_IN, *_plugins]
+
+
 def formats() -> tuple[Format, ...]:
     """Every format that can be read, plugins included."""
-    _load()
-    return tuple(_formats.values())
+    return tuple(map(format_named, _names()))
+
+
+def _suffixes_of(name: str) -> Sequence[str]:
+    return BUILT_IN[name][1].split() if name in BUILT_IN else _plugins[name].suffixes
 
 
 def is_built_in(format: Format) -> bool:
-    return any(known.name == format.name for known in _built_in())
+    return format.name in BUILT_IN
 
 
 def broken_plugins() -> dict[str, str]:
     """The error of each plugin that failed to load or to look at a file."""
-    _load()
+    _load_plugins()
     return dict(_broken)
 
 
@@ -104,11 +118,22 @@ def plugin_notices() -> tuple[Notice, ...]:
 
 
 def format_named(name: str) -> Format:
-    _load()
-    if name not in _formats:
+    if name in BUILT_IN:
+        listed: list[Format] = import_module(f"evalkit.adapters.{BUILT_IN[name][0]}").FORMATS
+        return next(format for format in listed if format.name == name)
+    if name not in _names():
         broken = f" (its plugin failed: {_broken[name]})" if name in _broken else ""
-        raise InputError(f"unknown format {name!r}{broken}; use one of {', '.join(_formats)}")
-    return _formats[name]
+        raise InputError(f"unknown format {name!r}{broken}; use one of {', '.join(_names())}")
+    return _plugins[name]
+
+
+def _claimants(sample: Sample, suffix: str) -> list[str]:
+    """No other built-in format claims what COCO's or VOC's does, so those are asked first."""
+    names = [name for name in _names() if suffix in _suffixes_of(name)] or _names()
+    usual = USUAL[suffix] if suffix in ("json", "xml") else None
+    if usual and claims(format_named(usual), sample):
+        return [usual, *(n for n in names if n in _plugins and claims(_plugins[n], sample))]
+    return [name for name in names if claims(format_named(name), sample)]
 
 
 def claims(format: Format, sample: Sample) -> bool:
@@ -126,29 +151,28 @@ def recognise(source: Source, option: str) -> Format:
     by_suffix: dict[str, list[str]] = {}
     for name in source.listing:
         by_suffix.setdefault(suffix_of(name), []).append(name)
-    known = {suffix for format in formats() for suffix in format.suffixes}
+    known = {suffix for name in _names() for suffix in _suffixes_of(name)}
 
     found: dict[str, str] = {}
     blank = True
     for suffix in [suffix for suffix in by_suffix if suffix in known or not source.is_folder]:
-        asked = [format for format in formats() if suffix in format.suffixes] or formats()
         for name, sample in _samples(source, by_suffix[suffix]):
             blank = False
-            found = {format.name: name for format in asked if claims(format, sample)} | found
+            found = dict.fromkeys(_claimants(sample, suffix), name) | found
 
     if "dota" in found and suffix_of(found.get("yolo", "")) in ("yaml", "yml"):
         del found["yolo"]  # Roboflow adds a data.yaml to its DOTA export
     if len(found) > 1:
         found.pop("json-records", None)  # it claims whatever has a box's keys
     # A plugin is the more specific claim: it may well be a dialect of a built-in format.
-    chosen = [name for name in found if not is_built_in(_formats[name])] or list(found)
+    chosen = [name for name in found if name in _plugins] or list(found)
     if len(chosen) == 1:
-        return _formats[chosen[0]]
+        return format_named(chosen[0])
     if chosen:
         readings = first_few(f"{name} ({found[name]})" for name in chosen)
         raise InputError(f"{source.path}: could be read as {readings}; choose with {option}")
     if blank and source.is_folder and _is_yolo_without_rows(source, set(by_suffix)):
-        return _formats["yolo"]
+        return format_named("yolo")
     if blank and not source.is_folder:
         raise InputError(f"{source.path}: the file is empty; export it again")
     broken = "".join(f". The plugin {name} failed: {error}" for name, error in _broken.items())
@@ -174,7 +198,7 @@ def _first_fault(source: Source, by_suffix: dict[str, list[str]]) -> str:
     suffix = max(by_suffix, key=lambda suffix: len(by_suffix[suffix]) * (suffix in USUAL))
     if suffix in USUAL:
         try:
-            _formats[USUAL[suffix]].read(replace(source, faults=None, used=[], facts={}))
+            format_named(USUAL[suffix]).read(replace(source, faults=None, used=[], facts={}))
         except InputError as error:
             return f". As {USUAL[suffix]}: {error}"
     return ""

@@ -17,7 +17,8 @@ from evalkit.evaluation.measures import KeypointMeasure, MaskMeasure
 from evalkit.evaluation.result import Result
 from evalkit.geometry.layouts import areas
 from evalkit.schema.boxes import Boxes
-from evalkit.schema.shapes import corners_of, mask_values, stored
+from evalkit.schema.points import corners_of
+from evalkit.schema.shapes import mask_values, stored
 
 IOU_TYPES = {"box": "bbox", "mask": "segm", "keypoints": "keypoints"}
 

@@ -24,13 +24,12 @@ from evalkit.errors import RowError
 from evalkit.geometry import run_lengths
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.masks import require_sizes
+from evalkit.schema.points import points_of, stated_corners
 from evalkit.schema.poses import stated_point_names
 from evalkit.schema.shapes import (
-    corner_values,
     in_blocks,
     mask_values,
     packed_in,
-    point_values,
     rings_in,
     rows_being,
     shapes_in,
@@ -76,8 +75,8 @@ def _problems_of(dataset: Loaded, boxes: Boxes) -> tuple[dict[Problem, Mask], In
     masks = mask_values(stored(boxes, "mask"))
     rows, packed, area = packed_in(masks)
     with rows_being(rows):
-        require_sizes(packed, size[rows])
-    corners = corner_values(stored(boxes, "oriented")).reshape(-1, 8)
+        require_sizes(run_lengths.together(packed), size[rows])
+    corners = stated_corners(boxes).reshape(-1, 8)
     for row in np.flatnonzero(~np.isnan(corners[:, 0])).tolist():
         masks[row] = masks[row] or [corners[row].tolist()]
     rings = rings_in(masks)
@@ -87,7 +86,7 @@ def _problems_of(dataset: Loaded, boxes: Boxes) -> tuple[dict[Problem, Mask], In
     is_empty[rows] = area == 0
     crossed = rings.cross_themselves()
     is_empty[rings.owner] |= ((rings.areas() == 0) & ~crossed)[rings.owner]
-    points = point_values(stored(boxes, "keypoints"))
+    points = points_of(boxes)
     labelled = points[:, :, 2] > 0
     owner = np.append(rings.shape_of_point, np.nonzero(labelled)[0])
     xy, margin = np.vstack([rings.points, points[labelled, :2]]), OVERHANG[dataset.unit]

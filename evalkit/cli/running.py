@@ -122,7 +122,8 @@ def ahead(detections: str, options: dict[str, Any]) -> "Opened":
     """Opened before numpy is imported, so that helpers work on a large file meanwhile."""
     from evalkit.adapters.coco.sharing import opened_ahead
 
-    return click.get_current_context().with_resource(opened_ahead(detections, options["encoding"]))
+    opened = opened_ahead(detections, options["encoding"], options["shape"])
+    return click.get_current_context().with_resource(opened)
 
 
 def run(

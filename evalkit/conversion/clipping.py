@@ -9,7 +9,7 @@ from evalkit.adapters.loaded import Loaded
 from evalkit.geometry.layouts import from_xywh, to_xywh
 from evalkit.schema.moving import with_shapes_moved
 from evalkit.schema.notices import Notice
-from evalkit.schema.shapes import points_of
+from evalkit.schema.points import points_of
 from evalkit.storage.sizes import in_unit
 
 # Less than this, in fractions of the image, is the rounding of a six-decimal YOLO file.

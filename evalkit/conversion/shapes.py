@@ -17,16 +17,15 @@ from evalkit.geometry.polygons import Rings, as_one_ring
 from evalkit.geometry.run_lengths import Patch
 from evalkit.schema.boxes import BOXLESS, SHAPES, Boxes
 from evalkit.schema.columns import Column
+from evalkit.schema.extents import enclosing
 from evalkit.schema.masks import checked_masks, masks_of
 from evalkit.schema.notices import Notice
+from evalkit.schema.points import points_of, stated_corners
 from evalkit.schema.poses import require_usual_count
 from evalkit.schema.shapes import (
     MaskValue,
-    corner_values,
-    enclosing,
     is_oriented,
     mask_values,
-    points_of,
     quadrilaterals,
     rows_being,
     shapes_in,
@@ -91,8 +90,10 @@ def _with_outlines_fitted(dataset: Loaded, format: Format, kept: Set[str], insis
     boxes = dataset.boxes
     if not kept & {"mask", "oriented"} or {"mask", "oriented"}.isdisjoint(shapes_in(boxes)):
         return dataset
+    if "mask" not in kept and not insists and not is_oriented(boxes):
+        return dataset  # no mask will be written, so none is parsed
     masks = checked_masks(boxes, dataset.images.size)
-    corners = corner_values(stored(boxes, "oriented"))
+    corners = stated_corners(boxes)
     is_plain = "mask" not in kept or (dataset.format == "coco" and format.name != "coco")
     if "oriented" in kept and is_plain and (insists or is_oriented(boxes)):
         for row, ring in enumerate(quadrilaterals(masks)):

@@ -49,9 +49,7 @@ class Witnesses:
         confident = np.flatnonzero(
             found.score >= (spread[left_out - 1] if left_out > 0 else -np.inf)
         )
-        is_shown = np.zeros(len(pair.truth.images), bool)
-        is_shown[objects.image] = True
-        best = found.take(confident[is_shown.take(found.image.take(confident))])
+        best = found.take(_across_from(objects, found, confident, len(pair.truth.images)))
         finder = BestOverlaps(len(objects))
         rank = best.score - best.score.min(initial=0) + 1
         for pairs in overlapping(objects.xywh, objects.image, best.xywh, best.image, 0.5):
@@ -64,6 +62,18 @@ class Witnesses:
         seen = self.finder >= 0
         named, labelled = self.best.label[self.finder[seen]], self.objects.label[seen]
         return Counter(zip(named.tolist(), labelled.tolist(), strict=True))
+
+
+def _across_from(objects: Boxes, found: Boxes, rows: Ints, images: int) -> Ints:
+    """Those of the rows that begin where, along x, a match for one of their image's objects can."""
+    left, width = objects.xywh[:, 0], objects.xywh[:, 2]
+    first, last = np.full(images, np.inf), np.full(images, -np.inf)
+    np.minimum.at(first, objects.image, left - 1.01 * width)
+    np.maximum.at(last, objects.image, left + width)
+    rows = rows[np.isfinite(first).take(found.image.take(rows))]
+    image, x = found.image.take(rows), found.xywh[rows, 0]
+    near: Ints = rows[(x >= first.take(image)) & (x <= last.take(image))]
+    return near
 
 
 def class_suspicions(witnesses: Witnesses) -> Iterator[Suspicion]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalkit._support.arrays import Mask, distinct
+from evalkit._support.arrays import Mask, distinct, run_starts
 from evalkit.diagnosis.chance import REFUSAL_LEVEL, Suspicion, binomial_tail
 from evalkit.diagnosis.classes import PURITY, Witnesses
 from evalkit.errors import first_few
@@ -34,6 +34,10 @@ ALARMS_ON_BACKGROUND = 0.25
 
 def repeat_suspicions(sample: Sample) -> Iterator[Suspicion]:
     boxes = top(sample.detections, 4 * SAMPLE_OBJECTS)
+    if 3 * np.count_nonzero(run_starts(np.sort(boxes.score))) > 2 * len(
+        boxes
+    ):  # too few scores repeat for the rows to
+        return
     is_first = boxes.first_copies()
     if is_first.all() or "repeated" in sample.written.assume:
         return

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalkit._support.arrays import Floats
+from evalkit._support.arrays import Floats, distinct
 from evalkit.diagnosis.chance import Suspicion
 from evalkit.geometry.layouts import to_xywh
 from evalkit.geometry.sweep import overlapping
@@ -50,8 +50,9 @@ def layout_suspicions(sample: Sample, *, search: bool = True) -> Iterator[Suspic
     (before,) = _best_overlaps(sample, [written])
     readings = list(_repairs(sample, search=search))
     # Sizes and images are wrong only where whole images fail.
-    failing = np.setdiff1d(sample.objects.image, sample.objects.image[before >= 0.5])
-    if search and 10 * len(failing) > np.count_nonzero(sample.chosen):
+    image = sample.objects.image
+    failing = len(distinct(image)) - len(distinct(image[before >= 0.5]))
+    if search and 10 * failing > np.count_nonzero(sample.chosen):
         readings += [*_other_images(sample), *_turned_sizes(sample)]
     readings += _labels_as_corners(sample, written)
 
@@ -93,7 +94,12 @@ def _repairs(sample: Sample, *, search: bool) -> Iterator[_Reading]:
     elif search:
         scales += ["score-last"] if found.format != "coco" else []
         scales += ["resized"] if (np.abs(stated - truth.images.size) > 1).any() else []
-        scales += ["fractions"] if np.median(np.abs(sample.detections.xywh)) <= 1 else []
+        scales += (
+            ["fractions"]
+            if 2 * np.count_nonzero(np.abs(sample.detections.xywh) <= 1)
+            > sample.detections.xywh.size
+            else []
+        )
     size = (
         with_sizes(truth.images, sample.chosen).size
         if len(scales) > 1 and scales[-1] == "fractions"

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
+from evalkit._support.arrays import keep_temporaries_mapped
 from evalkit.adapters.coco.sharing import opened_ahead
 from evalkit.adapters.reading import Data, changed, load
 from evalkit.diagnosis.diagnosing import diagnosed
@@ -17,6 +19,7 @@ from evalkit.storage.opening import Opened
 
 def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair]:
     """Each model paired with the ground truth. A dataset enters at the first step that it lacks."""
+    keep_temporaries_mapped()
     with ExitStack() as stack:
         # A pipe that stands for several of them can be read only once.
         opened: dict[str, Opened] = {}
@@ -25,7 +28,7 @@ def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair
             if not isinstance(data, str | os.PathLike):
                 return data
             if os.fspath(data) not in opened:
-                begin = opened_ahead if ahead else Opened
+                begin = partial(opened_ahead, shape=inputs.shape) if ahead else Opened
                 opened[os.fspath(data)] = stack.enter_context(begin(data, inputs.encoding))
             return opened[os.fspath(data)]
 

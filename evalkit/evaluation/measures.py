@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalkit._support.arrays import Floats, Ints, Mask, run_starts
 from evalkit.evaluation.protocols import Protocol
-from evalkit.geometry import keypoints, oriented, run_lengths
+from evalkit.geometry import keypoints, oriented
 from evalkit.geometry.layouts import areas
 from evalkit.geometry.sweep import Overlaps, every_pair, overlapping
 from evalkit.schema.boxes import BOXLESS, Boxes
-from evalkit.schema.columns import picked
 
 # An IoU of exactly 0.5 must not come out as 0.49999999999 where the arithmetic rounds.
 SLACK = 1e-9
@@ -108,17 +106,13 @@ class MaskMeasure(_AreaMeasure):
     size: Floats  # of the grid on which each image's masks lie
 
     def _exact(self, truth: Ints, detection: Ints, is_region: Mask) -> Floats:
-        iou, compare = np.zeros(len(truth)), run_lengths.compiled().iou
-        masks = picked(self.detected.shapes, detection)
-        starts = np.flatnonzero(run_starts(truth))
-        objects = zip(
-            picked(self.labelled.shapes, truth[starts]), is_region[starts].tolist(), strict=True
-        )
-        for (start, stop), (mask, crowd) in zip(
-            pairwise([*starts.tolist(), len(truth)]), objects, strict=True
-        ):
-            iou[start:stop] = compare(masks[start:stop], [mask], [crowd])[:, 0]
-        return iou
+        theirs, shared = self.detected.shapes.take(detection), np.zeros(len(truth))
+        for block in theirs.blocks():
+            is_new = run_starts(truth[block])
+            ours = self.labelled.shapes.take(truth[block][is_new]).runs()
+            shared[block] = ours.shared_with(theirs.take(block).runs(), is_new.cumsum() - 1)
+        sizes = self.labelled.area.take(truth), self.detected.area.take(detection)
+        return _share(shared, *sizes, is_region)
 
 
 class OrientedMeasure(_AreaMeasure):

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalkit._support.arrays import Floats, Mask
 from evalkit._support.keywords import accepted
+from evalkit.adapters.loaded import Loaded
 from evalkit.errors import InputError
 from evalkit.evaluation.measures import (
     KeypointMeasure,
@@ -21,14 +22,15 @@ from evalkit.geometry.keypoints import COCO_SIGMAS
 from evalkit.geometry.layouts import areas
 from evalkit.options.rules import RuleOptions
 from evalkit.pairing.pair import Pair
-from evalkit.schema.boxes import BOXLESS
+from evalkit.schema.boxes import BOXLESS, Boxes
 from evalkit.schema.columns import values_in
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import SIGMAS
-from evalkit.schema.masks import masks_of, sizes_told_by_masks
+from evalkit.schema.masks import Drawing, masks_of, sizes_told_by_masks
 from evalkit.schema.moving import with_shapes_scaled
+from evalkit.schema.points import corners_of, points_of
 from evalkit.schema.poses import require_usual_count
-from evalkit.schema.shapes import corners_of, is_oriented, points_of, shapes_in
+from evalkit.schema.shapes import is_oriented, shapes_in
 from evalkit.storage.sizes import PIXEL_DECIMALS
 
 NOUNS = {"box": "boxes", "mask": "masks", "oriented": "oriented boxes", "keypoints": "keypoints"}
@@ -97,15 +99,18 @@ def _grid_sizes(pair: Pair) -> Floats:
     return size
 
 
-def _masks(pair: Pair, size: Floats) -> Iterator[Outlined]:
-    for side in (pair.truth, pair.detections):
-        boxes = side.boxes
-        if side.unit == "fractions":
-            scaled = replace(boxes, xywh=boxes.xywh * np.tile(size[boxes.image], 2))
-            boxes = with_shapes_scaled(scaled, size, PIXEL_DECIMALS)
-        with side.placing_faults():
-            masks = masks_of(boxes, size)
-        yield Outlined(*masks)
+def _masks(pair: Pair, size: Floats) -> tuple[Outlined, Outlined]:
+    def on_grid(side: Loaded) -> Boxes:
+        if side.unit == "pixels":
+            return side.boxes
+        scaled = replace(side.boxes, xywh=side.boxes.xywh * np.tile(size[side.boxes.image], 2))
+        return with_shapes_scaled(scaled, size, PIXEL_DECIMALS)
+
+    truth, found = pair.truth, pair.detections
+    with truth.placing_faults(), Drawing(on_grid(truth), size) as labels:
+        with found.placing_faults():
+            theirs = masks_of(on_grid(found), size)
+        return Outlined(*labels.masks()), Outlined(*theirs)
 
 
 def _poses(pair: Pair, protocol: Protocol) -> tuple[Floats, Floats, Floats, Mask]:
@@ -117,7 +122,9 @@ def _poses(pair: Pair, protocol: Protocol) -> tuple[Floats, Floats, Floats, Mask
             usual = require_usual_count(side, points[-1], usual)
     most = max(each.shape[1] for each in points)
     ours, theirs = (
-        np.pad(each, ((0, 0), (0, most - each.shape[1]), (0, 0)), constant_values=np.nan)
+        each
+        if each.shape[1] == most
+        else np.pad(each, ((0, 0), (0, most - each.shape[1]), (0, 0)), constant_values=np.nan)
         for each in points
     )
     stated = values_in(pair.truth.boxes.extras, "fields", len(ours))

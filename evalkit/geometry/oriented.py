@@ -15,10 +15,10 @@ def upright_corners(xywh: Floats) -> Floats:
 
 def turned_corners(boxes: Floats) -> Floats:
     """From centre, width, height and angle, in radians and clockwise on the screen."""
-    x, y = np.moveaxis(boxes[:, None, 2:4] * (_UNIT_SQUARE - 0.5), -1, 0)
-    c, s = np.cos(boxes[:, 4:]), np.sin(boxes[:, 4:])
-    corners: Floats = boxes[:, None, :2] + np.stack([x * c - y * s, x * s + y * c], axis=-1)
-    return corners
+    x, y, width, height, angle = np.ascontiguousarray(boxes.T)
+    along, across = (_UNIT_SQUARE.T - 0.5)[:, :, None] * np.array([[width], [height]])
+    c, s = np.cos(angle), np.sin(angle)
+    return np.array([x + (along * c - across * s), y + (along * s + across * c)]).T
 
 
 def extents_of(corners: Floats) -> Floats:

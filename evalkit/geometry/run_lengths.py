@@ -4,7 +4,6 @@ pycocotools' compiled code trusts its input, and hangs or crashes on a bad mask.
 given has passed `checked_areas` or `require_drawable`.
 """
 
-import re
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -14,14 +13,13 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, Mask, totals_before
-from evalkit.errors import RowError, require_none
+from evalkit._support.arrays import Floats, Ints, Mask
+from evalkit.errors import require_none
+from evalkit.geometry.packed_masks import MISFIT, MOST_PIXELS, PackedMasks
 from evalkit.geometry.polygons import Ring, Rings, as_one_ring, cross
 
-MOST_PIXELS = 1 << 30
 # Drawing a polygon takes about 100 bytes for each pixel of its outline, and copies each part.
 FARTHEST_POINT, LONGEST_OUTLINE, MOST_PARTS = 1e6, 2e6, 10_000
-_MORE, _ZERO, _LONGEST_NUMBER = 32, ord("0"), 7
 
 
 class RunLengths(TypedDict):
@@ -57,57 +55,19 @@ def packed(mask: RunLengths) -> RunLengths:
     if isinstance(counts, str):
         return mask
     if min(counts, default=0) < 0 or sum(counts) != size[0] * size[1]:
-        raise ValueError(_MISFIT)
+        raise ValueError(MISFIT)
     return _as_text(compiled().frPyObjects(dict(mask), *size))
 
 
-_MISFIT = "a mask's run lengths do not add up to its height times its width"
-
-
-def unpacked(texts: Sequence[str]) -> tuple[Ints, Ints]:
-    """All the counts, and where each mask's begin.
-
-    A character carries five bits, lowest first, and a sixth that says more follow. Numbers are
-    signed, and from the fourth on they are differences from the last but one.
-    """
-    ends = totals_before(np.array([len(text) for text in texts], np.int64))
-    require_none(np.diff(ends) == 0, _MISFIT)
-    code = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8) - np.uint8(_ZERO)
-    damaged = "a mask's packed run lengths are damaged"
-    require_none(code[ends[1:] - 1] >= _MORE, damaged)
-    if code.max(initial=0) >= 2 * _MORE or not all(map(str.isascii, texts)):
-        raise RowError(
-            next(n for n, t in enumerate(texts) if not re.fullmatch("[0-o]+", t)), damaged
-        )
-    last = np.flatnonzero(code < _MORE)
-    start = last.searchsorted(ends)
-    values = ((code.take(last) << 3).view(np.int8) >> 3).astype(np.int64)
-    longer, back = np.flatnonzero(code.take(last - 1) >= _MORE), 1
-    while len(longer):
-        if back == _LONGEST_NUMBER:
-            raise RowError(start.searchsorted(longer[0], "right") - 1, damaged)
-        at = last.take(longer) - back
-        values[longer] = values.take(longer) << 5 | code.take(at) & _MORE - 1
-        longer, back = longer[code.take(at - 1) >= _MORE], back + 1
-    first = values[start[:-1]]
-    values[start[:-1]] = 0
-    for parity in (0, 1):
-        sums, begin = totals_before(values[parity::2]), (start + 1 - parity) // 2
-        values[parity::2] = sums[1:] - np.repeat(sums[begin[:-1]], np.diff(begin))
-    values[start[:-1]] = first
-    return values, start
+def together(masks: Sequence[RunLengths]) -> PackedMasks:
+    """From masks that `packed` gave."""
+    texts = [cast(str, mask["counts"]).encode(errors="surrogatepass") for mask in masks]
+    return PackedMasks.of(texts, [mask["size"] for mask in masks])
 
 
 def checked_areas(masks: Sequence[RunLengths]) -> Floats:
     """The pixels in each packed mask. Raises RowError for one that is not sound."""
-    if not masks:
-        return np.zeros(0)
-    counts, start = unpacked([cast(str, mask["counts"]) for mask in masks])
-    if counts.min() < 0:
-        raise RowError(start.searchsorted(counts.argmin(), "right") - 1, _MISFIT)
-    even, odd = (np.diff(totals_before(counts[p::2])[(start + 1 - p) // 2]) for p in (0, 1))
-    require_none(even + odd != [mask["size"][0] * mask["size"][1] for mask in masks], _MISFIT)
-    return np.where(start[:-1] % 2, even, odd).astype(np.float64)
+    return together(masks).measured()[1]
 
 
 def require_drawable(rings: Rings) -> None:
@@ -154,12 +114,11 @@ class Patch(NamedTuple):
     top: int
 
     @classmethod
-    def of(cls, mask: RunLengths) -> "Patch":
-        """From a mask that has been checked."""
-        height = mask["size"][0]
-        left, top, columns, rows = compiled().toBbox(mask).astype(int).tolist()
-        edges = unpacked([cast(str, mask["counts"])])[0].cumsum()
-        x, y = np.divmod(edges[: len(edges) // 2 * 2], height)
+    def of(cls, mask: RunLengths | PackedMasks) -> "Patch":
+        """From one mask."""
+        runs = (mask if isinstance(mask, PackedMasks) else together([mask])).runs()
+        left, top, columns, rows = runs.extents()[0].astype(int).tolist()
+        x, y = np.divmod(np.append(runs.begin, runs.begin + runs.length), runs.height[0])
         flips = np.zeros(columns * rows + 1, np.uint8)
         place = (x - left) * rows + (y - top).clip(0, rows)
         np.bitwise_xor.at(flips, place.clip(0, len(flips) - 1), 1)
@@ -173,7 +132,7 @@ class Patch(NamedTuple):
         """From runs along the rows, background first."""
         require_size(height, width)
         if min(runs, default=0) < 0 or sum(runs) > width * height:
-            raise ValueError(_MISFIT)
+            raise ValueError(MISFIT)
         lengths = [*runs, *[0] * (len(runs) % 2), width * height - sum(runs)]
         pixels = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
         return cls(pixels.reshape(height, width), left, top)

@@ -64,7 +64,12 @@ def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[P
         replace(side, images=truth.images, classes=table, boxes=side.boxes.moved(images=place))
         for side in placed
     ]
-    pairs = in_scope(truth, placed, [np.isin(order, rows) for rows in seen], inputs)
+    pairs = in_scope(
+        truth,
+        placed,
+        [(np.bincount(rows, minlength=len(order)) > 0)[order] for rows in seen],
+        inputs,
+    )
     return [(_settled(each, raw.assume), raw) for each, raw in zip(pairs, written, strict=True)]
 
 

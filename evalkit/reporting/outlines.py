@@ -40,10 +40,12 @@ class Outliner:
         if isinstance(measure, KeypointMeasure):
             return _pose(side[row], self._bones[boxes.label[row]], is_object=is_object)
         is_fractions = measure.unit == "fractions"
-        rings = [side.shapes[row]]
-        if isinstance(measure, MaskMeasure):
+        if isinstance(measure, OrientedMeasure):
+            rings = [side.shapes[row]]
+        else:
             grid = measure.size[boxes.image[row]] if is_fractions else 1
-            rings = [ring / grid for ring in _rings(side.shapes[row])] if side.area[row] else []
+            mask = side.shapes.take(slice(row, row + 1))
+            rings = [ring / grid for ring in _rings(mask)] if side.area[row] else []
         scale, decimals = (frame, 6) if is_fractions else (1, 2)
         path = "".join(f"M{_text(ring * scale, 2)}Z" for ring in rings)
         return Outline(path, "" if is_object else "|".join(_text(r, decimals) for r in rings))

@@ -25,12 +25,14 @@ class Column:
     numbers: Ints  # (N,) of each row's value, counting through the suppliers; -1 for none
     suppliers: tuple[Supplier, ...] = ()
     counts: tuple[int, ...] = ()  # of each supplier's values
+    # The same values in bulk, where the reader had them at hand. It has `take`, by their numbers.
+    ready: Any = None
 
     @classmethod
-    def deferred(cls, supplier: Supplier, present: Mask) -> Self:
+    def deferred(cls, supplier: Supplier, present: Mask, ready: Any = None) -> Self:
         numbers = np.arange(len(present), dtype=np.int32)
         numbers[~present] = -1
-        return cls(numbers, (supplier,), (len(present),))
+        return cls(numbers, (supplier,), (len(present),), ready)
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> Self:
@@ -72,7 +74,7 @@ class Column:
         return self.numbers >= 0
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.numbers.take(rows), self.suppliers, self.counts)
+        return type(self)(self.numbers.take(rows), self.suppliers, self.counts, self.ready)
 
     def mapped(self, change: Callable[[Any], Any]) -> Self:
         """Each value is changed when it is asked for."""

@@ -1,77 +1,92 @@
 """A dataset's masks as packed run lengths, ready to be compared."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, cast
+from contextlib import ExitStack
+from typing import NamedTuple
 
 import numpy as np
 
-from evalkit._support.arrays import Floats
+from evalkit._support.arrays import Floats, Ints
+from evalkit._support.processes import SharedWork
 from evalkit.errors import RowError
 from evalkit.geometry import run_lengths
-from evalkit.geometry.run_lengths import RunLengths
+from evalkit.geometry.packed_masks import PackedMasks
 from evalkit.schema.boxes import Boxes
+from evalkit.schema.points import corners_of
 from evalkit.schema.shapes import (
     MaskValue,
-    corners_of,
     in_blocks,
     mask_values,
     packed_in,
+    ready_in,
     rings_in,
     rows_being,
     stored,
 )
 
+BLOCKS_WORTH_A_HELPER = 6
+
 
 class Masks(NamedTuple):
-    packed: list[RunLengths]
+    packed: PackedMasks
     xywh: Floats  # around each one's pixels
     area: Floats
 
 
 def masks_of(boxes: Boxes, size: Floats) -> Masks:
-    """`size` has each image's width and height.
+    with Drawing(boxes, size) as drawing:
+        return drawing.masks()
 
-    A row without a mask has its oriented box, or else its box. Raises RowError.
+
+class Drawing(ExitStack):
+    """Polygons are drawn by code that holds the GIL, so helpers begin on them at once.
+
+    `size` has each image's width and height. A row without a mask has its oriented box, or else
+    its box.
     """
-    packed: list[RunLengths] = []
-    xywh, area = np.zeros((len(boxes), 4)), np.zeros(len(boxes))
-    for rows, part in in_blocks(boxes):
-        with rows_being(rows):
-            masks, area[rows] = _packed(part, size)
-        xywh[rows] = run_lengths.compiled().toBbox(masks)
-        packed += masks
-    return Masks(packed, xywh, area)
+
+    def __init__(self, boxes: Boxes, size: Floats) -> None:
+        super().__init__()
+        self._ready: PackedMasks | None = ready_in(boxes, "mask")
+        self._size = size.take(boxes.image, axis=0)
+        blocks = [] if self._ready else list(in_blocks(boxes.without("id", "fields", "keypoints")))
+        work = [(rows, part, self._size[rows]) for rows, part in blocks]
+        self._work = self.enter_context(
+            SharedWork(_packed, work, len(work) // BLOCKS_WORTH_A_HELPER)
+        )
+
+    def masks(self) -> Masks:
+        """Raises RowError."""
+        packed = self._ready or PackedMasks.joined(self._work.results("Drawing masks"))
+        measures = packed.measured()
+        require_sizes(packed, self._size)
+        return Masks(packed, *measures)
 
 
-def _packed(boxes: Boxes, size: Floats) -> tuple[list[RunLengths], Floats]:
-    masks = mask_values(stored(boxes, "mask"))
-    if bare := [row for row, mask in enumerate(masks) if mask is None]:
-        with rows_being(bare):
-            corners = corners_of(boxes.without("mask").take(np.array(bare)))
-        for row, ring in zip(bare, corners.reshape(-1, 8).tolist(), strict=True):
-            masks[row] = [ring]
-    area, (rows, given, given_area) = np.zeros(len(boxes)), packed_in(masks)
-    area[rows] = given_area
+def _packed(block: tuple[Ints, Boxes, Floats]) -> PackedMasks:
+    rows, boxes, size = block
     with rows_being(rows):
-        require_sizes(given, size[boxes.image[rows]])
-    if len(rows) == len(masks):
-        return given, area
-    run_lengths.require_drawable(rings_in(masks))
-    packed = dict(zip(rows, given, strict=True))
-    others = [row for row in range(len(masks)) if row not in packed]
-    sides = size[boxes.image[others]].round().astype(int).tolist()
-    for row, (width, height) in zip(others, sides, strict=True):
-        try:
-            packed[row] = run_lengths.drawn(cast(list[list[float]], masks[row]), height, width)
-        except ValueError as error:
-            raise RowError(row, str(error)) from None
-    area[others] = run_lengths.checked_areas([packed[row] for row in others])
-    return [packed[row] for row in range(len(masks))], area
+        masks = mask_values(stored(boxes, "mask"))
+        if bare := [row for row, mask in enumerate(masks) if mask is None]:
+            with rows_being(bare):
+                corners = corners_of(boxes.without("mask").take(np.array(bare)))
+            for row, ring in zip(bare, corners.reshape(-1, 8).tolist(), strict=True):
+                masks[row] = [ring]
+        run_lengths.require_drawable(rings_in(masks))
+        packed = []
+        for row, (mask, (width, height)) in enumerate(zip(masks, size.tolist(), strict=True)):
+            try:
+                if isinstance(mask, dict):
+                    packed.append(run_lengths.packed(mask))
+                else:
+                    packed.append(run_lengths.drawn(mask or [], round(height), round(width)))
+            except ValueError as error:
+                raise RowError(row, str(error)) from None
+    return run_lengths.together(packed)
 
 
-def require_sizes(masks: Sequence[RunLengths], size: Floats) -> None:
+def require_sizes(masks: PackedMasks, size: Floats) -> None:
     """`size` is that of each one's image, or NaN."""
-    stated = np.array([mask["size"] for mask in masks], float).reshape(-1, 2)[:, ::-1]
+    stated = masks.size[:, ::-1]
     for row in np.flatnonzero((np.abs(stated - size) > 0.5).any(axis=1))[:1]:
         raise RowError(
             row,
@@ -84,6 +99,8 @@ def sizes_told_by_masks(boxes: Boxes, size: Floats) -> Floats:
     """With the unknown sizes that each image's first run lengths tell."""
     rows = np.flatnonzero(np.isnan(size[boxes.image, 0]) & boxes.having("mask"))
     rows = rows[np.unique(boxes.image[rows], return_index=True)[1]]
+    if not len(rows):
+        return size
     with rows_being(rows):
         at, masks, _ = packed_in(mask_values(stored(boxes.take(rows), "mask")))
     size = size.copy()
@@ -100,7 +117,7 @@ def checked_masks(boxes: Boxes, size: Floats) -> list[MaskValue]:
             run_lengths.require_drawable(rings_in(masks))
             at, packed, area = packed_in(masks)
             with rows_being(at):
-                require_sizes(packed, size[part.image[at]])
+                require_sizes(run_lengths.together(packed), size[part.image[at]])
         masks = [
             [r for r in mask if len(r) > 4] or None if isinstance(mask, list) else None
             for mask in masks

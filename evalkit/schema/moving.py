@@ -9,7 +9,8 @@ import numpy as np
 
 from evalkit._support.arrays import Floats, Ints
 from evalkit.schema.boxes import Boxes
-from evalkit.schema.shapes import corner_values, mask_values, point_values, rings_in
+from evalkit.schema.points import corner_values, point_values
+from evalkit.schema.shapes import mask_values, rings_in
 
 # Gets (P, 2) points, and the row of the box that each belongs to.
 Move: TypeAlias = Callable[[Floats, Ints], Floats]

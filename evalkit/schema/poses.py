@@ -13,7 +13,7 @@ from evalkit.schema.boxes import Boxes
 from evalkit.schema.columns import values_in
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import NAMES_BY_CLASS, POINT_NAMES
-from evalkit.schema.shapes import point_values, points_of
+from evalkit.schema.points import point_values, points_of
 
 _SIDED = "eye ear shoulder elbow wrist hip knee ankle"
 COCO_POINTS = ["nose", *(f"{side}_{part}" for part in _SIDED.split() for side in ("left", "right"))]

@@ -50,7 +50,7 @@ def test_the_manuals_plugin_installs_and_runs_beside_a_broken_one():
 @pytest.fixture
 def register(monkeypatch):
     evalkit.formats()
-    monkeypatch.setattr(registry, "_formats", dict(registry._formats))
+    monkeypatch.setattr(registry, "_plugins", dict(registry._plugins))
     monkeypatch.setattr(registry, "_broken", {})
     return lambda name, recognise, read: evalkit.register(
         evalkit.Format(name, "", ("json",), recognise, read)

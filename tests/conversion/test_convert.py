@@ -188,7 +188,7 @@ def test_verify_catches_a_writer_that_moves_a_box(monkeypatch):
             replace(dataset, boxes=replace(dataset.boxes, xywh=dataset.boxes.xywh + 0.01)), output
         )
 
-    monkeypatch.setitem(registry._formats, "voc", replace(real, write=careless))
+    monkeypatch.setattr("evalkit.adapters.voc.reader.FORMATS", [replace(real, write=careless)])
     assert "--verify failed" in refusal(evalkit.convert, PETS, "out", "voc", verify=True)
     assert not list(Path().iterdir())
 

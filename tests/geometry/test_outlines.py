@@ -52,7 +52,9 @@ def test_run_lengths_patches_and_outlines_keep_every_pixel(seed):
     masks = run_lengths.from_bitmaps(pixels)
     assert run_lengths.checked_areas(masks).tolist() == coco_mask.area(masks).tolist()
     for mask, expected in zip(masks, pixels, strict=True):
-        assert run_lengths.unpacked([mask["counts"]])[0].tolist() == plain_runs(expected)["counts"]
+        runs, counts = run_lengths.together([mask]).runs(), plain_runs(expected)["counts"]
+        assert runs.length.tolist() == counts[1::2]
+        assert (runs.begin + runs.length).tolist() == np.cumsum(counts)[1::2].tolist()
         patch = run_lengths.Patch.of(mask)
         again = run_lengths.Patch.from_rows(
             patch.row_runs(), patch.left, patch.top, *patch.pixels.shape[::-1]
@@ -70,3 +72,18 @@ def test_polygons_that_cross_themselves_are_shapely_s():
     rings = np.random.default_rng(1).random((200, 10))
     crossed = Rings.of([[ring] for ring in rings.tolist()]).cross_themselves()
     assert crossed.tolist() == [not Polygon(ring.reshape(-1, 2)).is_valid for ring in rings]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_packed_masks_are_measured_and_intersected_as_their_pixels_are(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 70, 2)
+    pixels = rng.random((40, *shape)) < rng.choice([0, 0.002, 0.5, 0.99, 1], (40, 1, 1))
+    packed = run_lengths.from_bitmaps(pixels)
+    masks = run_lengths.together(packed)
+    xywh, area = masks.measured()
+    assert area.tolist() == pixels.sum(axis=(1, 2)).tolist()
+    assert xywh.tolist() == run_lengths.compiled().toBbox(packed).tolist()
+    own, other = np.sort(rng.integers(40, size=100)), rng.integers(40, size=100)
+    shared = masks.runs().shared_with(masks.take(other).runs(), own)
+    assert shared.tolist() == (pixels[own] & pixels[other]).sum(axis=(1, 2)).tolist()

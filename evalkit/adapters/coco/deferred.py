@@ -9,8 +9,10 @@ import msgspec
 import numpy as np
 
 from evalkit._support.arrays import Ints, renumbering, stable_order, totals_before
+from evalkit._support.spans import Spans
 from evalkit.adapters.coco.records import EMPTY_BYTES, Annotation, Records, rotation_in
 from evalkit.adapters.parsing.json_files import decoded
+from evalkit.geometry.packed_masks import PackedMasks
 from evalkit.schema.boxes import BOXLESS
 from evalkit.schema.columns import Column, picked
 from evalkit.storage.files import File, HeldFile
@@ -60,8 +62,24 @@ def record_columns(file: File, parts: Sequence[Records]) -> dict[str, Column]:
         if any(1 in run.get(name, b"") for run in runs):
             flags = b"".join(run.get(name, bytes(n)) for run, n in zip(runs, counts, strict=True))
             supplier = Runs(records_of, first, partial(_explained, file.path, decode))
-            columns[name] = Column.deferred(supplier, np.frombuffer(flags, bool))
+            columns[name] = Column.deferred(
+                supplier, np.frombuffer(flags, bool), _ready(name, runs)
+            )
     return columns
+
+
+def _ready(name: str, runs: Sequence[dict[str, bytes]]) -> Spans | PackedMasks | None:
+    """A shape that was parsed along with every record. The runs give it up."""
+    if not all(f"{name} values" in run for run in runs):
+        return None
+
+    def joined(part: str) -> bytes:
+        return b"".join([run.pop(f"{name} {part}") for run in runs])
+
+    values = Spans.cut(joined("values"), np.frombuffer(joined("lengths"), np.int32))
+    if name != "mask":
+        return values
+    return PackedMasks(values, np.frombuffer(joined("sizes"), np.int32).reshape(-1, 2))
 
 
 def entry_fields(text: File, rows: Sequence[int], columns: Collection[str]) -> Column:

@@ -106,7 +106,8 @@ def _decode(source: Source, file: File) -> tuple[Document, list[Records]]:
     # On a bad cut start over; and on a fault too, to learn its record's true number.
     with suppress(msgspec.DecodeError):
         begun = source.opened and source.opened.take_ahead(file)
-        return document, (begun or shared_decoding(file, span)).results(f"Reading {file.path}")
+        work = begun or shared_decoding(file, span, source.inputs.shape)
+        return document, work.results(f"Reading {file.path}")
     return document, [Decoder(file)(span)]
 
 

@@ -10,8 +10,10 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, reduce
 from itertools import count, islice
 from math import nan, radians
+from operator import iadd
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
@@ -21,6 +23,9 @@ from evalkit.storage.files import File, OpenFile
 
 RawId: TypeAlias = int | str | float
 Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0)]
+Box: TypeAlias = tuple[float, float, Positive, Positive]
+Side: TypeAlias = Annotated[int, msgspec.Meta(ge=1, le=1 << 30)]
+Numbers: TypeAlias = Annotated[list[float], msgspec.Meta(min_length=3)]
 RUN_BYTES = 1 << 17
 # In MessagePack, four floats are one byte and then four times a byte and a big-endian double.
 PACKED_BOX_BYTES = 37
@@ -31,6 +36,7 @@ _ABSENT = msgspec.Raw(b"null")
 NO_BOX = (0.0, 0.0, 0.0, 0.0)
 # Where other tools put an oriented box: corners, or centre, size and radians.
 ORIENTED_KEYS = ("poly", "obb", "rbox")
+_SHAPE_FIELDS = frozenset({"mask", "points", "keypoints", "obb"})
 
 
 class Result(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -48,19 +54,62 @@ class ShapedResult(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     image_id: RawId
     category_id: RawId
     score: float
-    bbox: tuple[float, float, Positive, Positive] = NO_BOX
+    bbox: Box = NO_BOX
     segmentation: msgspec.Raw = _ABSENT
     keypoints: msgspec.Raw = _ABSENT
+
+
+class PackedMask(msgspec.Struct, gc=False):
+    size: tuple[Side, Side]
+    counts: str
+
+
+class MaskResult(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    score: float
+    mask: PackedMask = msgspec.field(name="segmentation")
+
+
+class PoseResult(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    score: float
+    points: Numbers = msgspec.field(name="keypoints")
+
+
+class BoxedMaskResult(MaskResult, gc=False, forbid_unknown_fields=True):
+    bbox: Box = NO_BOX
+
+
+class BoxedPoseResult(PoseResult, gc=False, forbid_unknown_fields=True):
+    bbox: Box = NO_BOX
+
+
+class TurnedResult(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    image_id: RawId
+    category_id: RawId
+    score: float
+    bbox: Box = NO_BOX
+    poly: Numbers | None = None
+    obb: Numbers | None = None
+    rbox: Numbers | None = None
 
 
 class Label(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     image_id: RawId
     category_id: RawId
-    bbox: tuple[float, float, Positive, Positive]
+    bbox: Box
     area: Positive
     iscrowd: bool = False
     segmentation: msgspec.Raw = _ABSENT
     id: Any = None
+
+
+class TurnedLabel(Label, gc=False, forbid_unknown_fields=True):
+    poly: Numbers | None = None
+    obb: Numbers | None = None
+    rbox: Numbers | None = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -123,17 +172,20 @@ def rotation_in(attributes: Any) -> float:
     return degrees % 360 if isinstance(degrees, float) else 0
 
 
-# Each run takes the first shape that fits, so a file pays only for the fields that it has.
-_DECODERS: list[msgspec.json.Decoder[Any]] = [
-    msgspec.json.Decoder(shape, strict=False)
-    for shape in (
-        list[Result],
-        list[Label],
-        list[NamedResult],
-        list[ShapedResult],
-        list[Annotation],
-    )
-]
+@cache
+def _decoder_of(record: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(list[record], strict=False)
+
+
+def _record_types(shape: str | None) -> tuple[Any, ...]:
+    """Each run takes the first that fits, so a file pays only for the fields that it has.
+
+    A shape is parsed at once if it is wanted, if it is small, or if no box comes with it.
+    """
+    masks = BoxedMaskResult if shape == "mask" else MaskResult
+    poses = BoxedPoseResult if shape == "keypoints" else PoseResult
+    shaped = masks, poses, TurnedResult, ShapedResult, TurnedLabel
+    return Result, Label, NamedResult, *shaped, Annotation
 
 
 class Records(msgspec.Struct):
@@ -150,20 +202,22 @@ class Records(msgspec.Struct):
 class Decoder:
     """Decodes parts of one array. Each process numbers the ids that it meets, once each."""
 
-    def __init__(self, file: File) -> None:
-        self.file = file
+    def __init__(self, file: File, shape: str | None = None) -> None:
+        self.file, self.shape = file, shape
         self.images: dict[Any, int] = defaultdict(count().__next__)
         self.categories: dict[Any, int] = defaultdict(count().__next__)
 
     def __reduce__(self) -> tuple[Any, ...]:
         assert isinstance(self.file, OpenFile)
-        return _decoder_in_helper, self.file.for_helper()
+        return _decoder_in_helper, (self.shape, *self.file.for_helper())
 
     def __call__(self, part: slice) -> Records:
         """Decode records and the commas between them, without the array's brackets."""
         known = len(self.images), len(self.categories)
         runs, spans = [], []
-        for rows, start, end in _runs(memoryview(self.file.read(part.start, part.stop))):
+        for rows, start, end in _runs(
+            memoryview(self.file.read(part.start, part.stop)), self.shape
+        ):
             if rows:
                 runs.append(self._columns(rows))
                 spans.append((part.start + start, part.start + end))
@@ -184,8 +238,11 @@ class Decoder:
         run = {
             "image": struct.pack(ints, *images),
             "category": struct.pack(ints, *categories),
-            "bbox": msgspec.msgpack.encode([row.bbox for row in rows]),
         }
+        boxes = [row.bbox for row in rows] if "bbox" in fields else [NO_BOX] * len(rows)
+        run["bbox"] = msgspec.msgpack.encode(boxes)
+        if not _SHAPE_FIELDS.isdisjoint(fields):
+            run["boxless"] = bytes([box is NO_BOX for box in boxes])
         if "score" in fields:
             run["score"] = struct.pack(floats, *[row.score for row in rows])
         if "area" in fields:
@@ -196,29 +253,52 @@ class Decoder:
             run["mask"] = bytes([len(row.segmentation) > EMPTY_BYTES for row in rows])
         if "keypoints" in fields:
             run["keypoints"] = bytes([len(row.keypoints) > EMPTY_BYTES for row in rows])
-            run["boxless"] = bytes([row.bbox is NO_BOX for row in rows])
+        if "mask" in fields:
+            run |= _texts([row.mask for row in rows])
+        if "points" in fields:
+            run |= _numbers("keypoints", [row.points for row in rows])
         if "difficult" in fields:
             run["difficult"] = bytes([row.difficult for row in rows])
             run["oriented"] = bytes([len(row.poly) > EMPTY_BYTES for row in rows])
+        elif "obb" in fields:
+            run |= _numbers("oriented", [row.poly or row.obb or row.rbox or () for row in rows])
+        if "obb" in fields:
             run["fields"] = b"\1" * len(rows)
         return run
 
 
-def _decoder_in_helper(*file: Any) -> Decoder:
-    return Decoder(OpenFile(*file))
+def _numbers(name: str, lists: list[Any]) -> dict[str, bytes]:
+    flat: list[float] = reduce(iadd, lists, [])
+    lengths = struct.pack(f"{len(lists)}i", *[8 * len(each) for each in lists])
+    values = struct.pack(f"{len(flat)}d", *flat)
+    return {name: bytes(map(bool, lists)), f"{name} values": values, f"{name} lengths": lengths}
+
+
+def _texts(masks: list[PackedMask]) -> dict[str, bytes]:
+    texts = [mask.counts.encode() for mask in masks]
+    return {
+        "mask": b"\1" * len(masks),
+        "mask values": b"".join(texts),
+        "mask lengths": struct.pack(f"{len(masks)}i", *map(len, texts)),
+        "mask sizes": struct.pack(f"{2 * len(masks)}i", *reduce(iadd, [m.size for m in masks], [])),
+    }
+
+
+def _decoder_in_helper(shape: str | None, *file: Any) -> Decoder:
+    return Decoder(OpenFile(*file), shape)
 
 
 def _newest(numbers: dict[Any, int], known: int) -> dict[int, Any]:
     return {number: key for key, number in islice(reversed(numbers.items()), len(numbers) - known)}
 
 
-def _runs(data: memoryview) -> Iterator[tuple[list[Any], int, int]]:
+def _runs(data: memoryview, shape: str | None) -> Iterator[tuple[list[Any], int, int]]:
     start, length, done = 0, RUN_BYTES, 0
     while start < len(data):
         gap = BETWEEN_RECORDS.search(data, start + length)
         end = gap.start(1) if gap else len(data)
         try:
-            rows = _decode(b"".join((b"[", data[start:end], b"]")), done)
+            rows = _decode(b"".join((b"[", data[start:end], b"]")), done, shape)
         except msgspec.DecodeError as error:
             if gap is None or isinstance(error, msgspec.ValidationError):
                 raise
@@ -228,10 +308,10 @@ def _runs(data: memoryview) -> Iterator[tuple[list[Any], int, int]]:
         start, length, done = end + 1, RUN_BYTES, done + len(rows)
 
 
-def _decode(run: bytes, done: int) -> list[Any]:
-    for decoder in _DECODERS:
+def _decode(run: bytes, done: int, shape: str | None) -> list[Any]:
+    for record in _record_types(shape):
         try:
-            rows: list[Any] = decoder.decode(run)
+            rows: list[Any] = _decoder_of(record).decode(run)
             return rows
         except msgspec.ValidationError as error:
             fault = str(error)

@@ -32,7 +32,7 @@ def results_span(file: File) -> slice | None:
     return slice(start + head.index(b"[") + 1, stop - len(tail) + tail.rindex(b"]"))
 
 
-def shared_decoding(file: File, span: slice) -> SharedWork[slice, Records]:
+def shared_decoding(file: File, span: slice, shape: str | None) -> SharedWork[slice, Records]:
     """The cuts are guesses. One that falls inside a record makes its parts fail to decode."""
     cuts, at = [span.start - 1], span.start + PART_BYTES
     while at < span.stop:
@@ -41,16 +41,21 @@ def shared_decoding(file: File, span: slice) -> SharedWork[slice, Records]:
         at += PART_BYTES if gap else _WINDOW
     parts = [slice(start + 1, stop) for start, stop in pairwise([*cuts, span.stop])]
     helpers = len(parts) // PARTS_WORTH_A_HELPER if isinstance(file, OpenFile) else 0
-    return SharedWork(Decoder(file), parts, helpers, file.descriptors)
+    return SharedWork(Decoder(file, shape), parts, helpers, file.descriptors)
 
 
-def opened_ahead(path: str | os.PathLike[str], encoding: str | None = None) -> Opened:
-    """If this is a large results list, helpers start on it while the ground truth loads."""
+def opened_ahead(
+    path: str | os.PathLike[str], encoding: str | None = None, shape: str | None = None
+) -> Opened:
+    """If this is a large results list, helpers start on it while the ground truth loads.
+
+    `shape` is the one that will be scored, where that is known.
+    """
     if isinstance(path, Opened):
         return path
     opened = Opened(path, encoding)
     with suppress(InputError, msgspec.DecodeError):  # reading it in earnest will report that
         is_large = os.path.isfile(path) and opened.raw.size > PARTS_WORTH_A_HELPER * PART_BYTES
         if is_large and (span := results_span(opened.raw)):
-            opened.ahead = shared_decoding(opened.raw, span)
+            opened.ahead = shared_decoding(opened.raw, span, shape)
     return opened

@@ -21,11 +21,12 @@ from evalkit.schema.boxes import BOXLESS, Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import Column, marked
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.extents import enclosing
 from evalkit.schema.fields import FEDERATED, NAMED_IN_ROWS, PLACEHOLDERS
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id, base_of, canonical_id, id_order
 from evalkit.schema.notices import Notice
-from evalkit.schema.shapes import enclosing, rows_being
+from evalkit.schema.shapes import rows_being
 from evalkit.storage.files import File, HeldFile
 from evalkit.storage.pictures import Home
 

@@ -22,8 +22,9 @@ from evalkit.schema.fields import INFO, LICENCES, NAMED_IN_ROWS, PLACEHOLDERS, P
 from evalkit.schema.images import Images
 from evalkit.schema.naming import Id, canonical_id
 from evalkit.schema.notices import Notice
+from evalkit.schema.points import stated_corners
 from evalkit.schema.poses import point_names
-from evalkit.schema.shapes import corner_values, stored
+from evalkit.schema.shapes import stored
 
 RECORDS_PER_BLOCK = 1 << 11
 SHELVES = shelves(
@@ -233,7 +234,7 @@ def _records(
 
 def _add_outlines(boxes: Boxes, masks: list[Any], fields: list[Any]) -> None:
     """An oriented box is a polygon of four corners, unless its record has a key for it."""
-    corners = corner_values(stored(boxes, "oriented")).reshape(-1, 8)
+    corners = stated_corners(boxes).reshape(-1, 8)
     for row in np.flatnonzero(~np.isnan(corners[:, 0])).tolist():
         if masks[row] is None and not any((fields[row] or {}).get(key) for key in ORIENTED_KEYS):
             masks[row] = [tidy_numbers(corners[row])]

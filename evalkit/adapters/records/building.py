@@ -25,10 +25,11 @@ from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.columns import Column
 from evalkit.schema.dataset import Dataset
+from evalkit.schema.extents import enclosing
 from evalkit.schema.fields import attributes
 from evalkit.schema.naming import canonical_id, id_order, stem_of
 from evalkit.schema.notices import Notice
-from evalkit.schema.shapes import enclosing, rows_being, shapes_in
+from evalkit.schema.shapes import rows_being, shapes_in
 
 ANY_CLASS = "object"
 
