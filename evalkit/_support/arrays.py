@@ -18,14 +18,6 @@ KEY_BITS = 63
 BLOCK = 1 << 16
 
 
-def keep_temporaries_mapped() -> None:
-    """Freeing one large, untouched block makes glibc keep freed memory instead of returning it.
-
-    Otherwise each temporary array pays for fresh pages, which is a fifth of an evaluation.
-    """
-    np.empty(30 << 20, np.uint8)
-
-
 def bits_for(values: Ints) -> int:
     return int(values.max(initial=0)).bit_length()
 
@@ -93,6 +85,19 @@ def distinct(values: Ints) -> Ints:
     """Like np.unique, which hashes and is several times slower."""
     ordered = np.sort(values)
     return ordered[run_starts(ordered)]
+
+
+def among(values: Ints, members: Ints) -> Mask:
+    """Like np.isin for few members of any range. Their low bits rule out most values at once."""
+    members, last = np.append(np.sort(members), -1), (1 << (16 * len(members)).bit_length()) - 1
+    may_be = np.zeros(last + 1, bool)
+    may_be[members & last] = True
+    found: Mask = np.empty(len(values), bool)
+    for part in blocks_of(len(values)):
+        found[part] = may_be.take(values[part] & last)
+    rows = np.flatnonzero(found)
+    found[rows] = members[members[:-1].searchsorted(values[rows])] == values[rows]
+    return found
 
 
 def run_starts(*columns: NDArray[Any]) -> Mask:

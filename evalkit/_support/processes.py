@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any, Generic, NamedTuple, TypeVar
 
+from evalkit._support.memory import collector_paused
 from evalkit._support.progress import track
 from evalkit._support.threads import workers
 
@@ -19,7 +20,9 @@ R = TypeVar("R")
 
 # Each answer goes to standard output, and then a byte to standard error to say that it is whole.
 _PROGRAM = """
-import os, pickle, sys
+import gc, os, pickle, sys
+gc.disable()
+bytes(30 << 20)  # as keep_temporaries_mapped
 finished = os.dup(2)
 os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 sys.path[:] = sys.argv[1:]
@@ -82,7 +85,12 @@ class SharedWork(ExitStack, Generic[T, R]):
         command = [sys.executable, "-I", "-S", *no_bytecode, "-c", _PROGRAM, *paths]
         process = self.enter_context(
             subprocess.Popen(
-                command, stdin=work, stdout=answers, stderr=ticks, pass_fds=self._descriptors
+                command,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                stdin=work,
+                stdout=answers,
+                stderr=ticks,
+                pass_fds=self._descriptors,
             )
         )
         _running.add(process)
@@ -98,7 +106,7 @@ class SharedWork(ExitStack, Generic[T, R]):
     def results(self, task: str) -> list[R]:
         """This can be asked once."""
         done: dict[int, R] = {}
-        with self:
+        with self, collector_paused():
             for row in track(range(len(self._items)), task):
                 if not any(row in helper.finished() for helper in self._helpers):
                     done[row] = self._function(self._items[row])

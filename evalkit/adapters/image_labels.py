@@ -12,7 +12,8 @@ from evalkit._support.arrays import expand, totals_before
 from evalkit.adapters.choosing import image_finder
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.parsing.json_files import read_json
-from evalkit.adapters.parsing.sheets import columns_in, find_header, parts_of, plain_title
+from evalkit.adapters.parsing.long_text import LongText
+from evalkit.adapters.parsing.sheets import columns_in, find_header, plain_title
 from evalkit.adapters.parsing.values import flag
 from evalkit.errors import InputError, first_few
 from evalkit.options.inputs import Inputs
@@ -22,7 +23,6 @@ from evalkit.schema.images import Images
 from evalkit.schema.notices import Notice
 from evalkit.storage.files import DATASET_FILE_LIMIT, SETTINGS_FILE_LIMIT
 from evalkit.storage.opening import open_file
-from evalkit.storage.text import text_of
 
 TITLES = ("imageid", "labelname", "confidence")
 
@@ -65,12 +65,12 @@ def _ancestors(inputs: Inputs, codes: Mapping[str, str]) -> dict[str, set[str]]:
 
 def _stated_labels(inputs: Inputs, codes: Mapping[str, str]) -> Iterator[tuple[str, str, bool]]:
     file = open_file(inputs.image_labels, DATASET_FILE_LIMIT)
-    text = text_of(file, inputs.encoding)
-    header = find_header(text, lambda titles: {*TITLES} <= {*titles})
+    text = LongText(file, inputs.encoding)
+    header = find_header(text.head, lambda titles: {*TITLES} <= {*titles})
     if header is None:
         raise InputError(f"{file.path}: needs the columns ImageID, LabelName and Confidence")
-    for part in parts_of(text, header.lines):
-        table, lines = columns_in(file.path, header, *part)
+    for part in text.parts(header.lines):
+        table, lines = columns_in(file.path, header, part.line, text.text_in(part))
         cells = {plain_title(title): column for title, column in table.items()}
         for line, image, code, stated in zip(lines, *map(cells.__getitem__, TITLES), strict=True):
             try:

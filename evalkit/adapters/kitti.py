@@ -12,7 +12,7 @@ from evalkit.adapters.details import Details
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Output, Row
 from evalkit.adapters.parsing.row_files import ROW_SHELVES, read_rows, write_rows
-from evalkit.adapters.parsing.values import NUMBER, number
+from evalkit.adapters.parsing.values import NUMBER, columns_from, number, numbers
 from evalkit.adapters.sample import Sample
 from evalkit.schema.columns import values_in
 from evalkit.schema.dataset import Dataset
@@ -58,7 +58,7 @@ def _add(collector: Collector, image: int, words: list[str], line: int) -> None:
             [left, top, right - left, bottom - top]
         )
         return
-    values = [number(word, f"column {column}") for column, word in enumerate(words[1:], 2)]
+    values = numbers(words[1:], columns_from(2))
     stated = {}
     if values[:3] != [0, 0, -10] or max(values[7:10]) > 0:
         others = [[value] for value in values[:3]] + [values[7:10], values[10:13], values[13:14]]

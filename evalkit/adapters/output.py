@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import isnan
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from evalkit._support.arrays import Mask, stable_order, totals_before
 from evalkit._support.progress import track
 from evalkit._support.tables import csv_text, looks_like_formula
+from evalkit._support.threads import in_threads
 from evalkit.adapters.folders import is_layout_folder
 from evalkit.adapters.source import Source
 from evalkit.errors import InputError
@@ -53,6 +54,9 @@ class Row(NamedTuple):
     difficult: bool
 
 
+FILES_PER_STEP = 2000
+
+
 @dataclass(eq=False)
 class Output:
     """A staging place. Nothing reaches the destination until the writer has finished."""
@@ -82,6 +86,19 @@ class Output:
                 while data:  # an unbuffered write may stop short
                     data = data[file.write(data) :]
         self.written.append(name)
+
+    def write_each(self, names: Sequence[str], text_of: Callable[[int], str]) -> None:
+        """A file for each name. While one thread waits for the disk, another makes its text."""
+
+        def write(rows: range) -> None:
+            for row in rows:
+                self.write(text_of(row), names[row])
+
+        for start in track(range(0, len(names), FILES_PER_STEP), "Writing"):
+            step = range(len(names))[start : start + FILES_PER_STEP]
+            in_threads(
+                write, [step[: len(step) // 2], step[len(step) // 2 :]], worth_it=len(step) > 200
+            )
 
     def write_csv(self, rows: list[list[object]]) -> None:
         texts = dict.fromkeys(cell for row in rows for cell in row if isinstance(cell, str))

@@ -12,7 +12,7 @@ from evalkit.adapters.details import Details
 from evalkit.adapters.format import Format
 from evalkit.adapters.output import Row
 from evalkit.adapters.parsing.row_files import ROW_SHELVES, read_rows, write_rows
-from evalkit.adapters.parsing.values import NUMBER, number
+from evalkit.adapters.parsing.values import NUMBER, columns_from, numbers
 from evalkit.adapters.sample import Sample
 from evalkit.adapters.voc.devkit import RESULT_FILE
 
@@ -28,7 +28,7 @@ def _add(collector: Collector, image: int, words: list[str], line: int) -> None:
     name, *cells = words[:-1] if difficult and len(words) > 1 else words
     if len(cells) not in (4, 5):
         raise ValueError("a row is a name without spaces, a score if any, and four coordinates")
-    values = [number(cell, f"column {column}") for column, cell in enumerate(cells, 2)]
+    values = numbers(cells, columns_from(2))
     score = values[0] if len(values) == 5 else None
     collector.box(image, name, values[-4:], score, difficult=difficult, line=line)
 

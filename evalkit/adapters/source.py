@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from evalkit.adapters.folders import SPLIT_KINDS, is_layout_folder
+from evalkit.adapters.parsing.long_text import LongText
 from evalkit.adapters.sample import Sample
 from evalkit.errors import InputError
 from evalkit.options.inputs import Inputs
@@ -90,6 +91,10 @@ class Source:
     def text(self, path: str, limit: int = IMAGE_FILE_LIMIT) -> str:
         self.used.append(path)
         return text_of(self.open(path, limit), self.inputs.encoding)
+
+    def long_text(self, path: str) -> LongText:
+        self.used.append(path)
+        return LongText(self.open(path), self.inputs.encoding)
 
     def label_files(self, names: list[str]) -> list[LabelFile]:
         """Read each name as [labels or split folders]/[the image's own folders]/stem.ext."""

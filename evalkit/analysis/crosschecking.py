@@ -11,10 +11,10 @@ from evalkit.adapters.reading import inputs_of
 from evalkit.analysis.annotation_ids import misreading
 from evalkit.analysis.reference import pycocotools_ap50
 from evalkit.evaluation.entry import Scorable, evaluate_all
+from evalkit.evaluation.measuring import NOMINAL_SIDE
 from evalkit.evaluation.protocols import COCO, Protocol
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.scoring import score
-from evalkit.evaluation.shapes import NOMINAL_SIDE
 from evalkit.options.functions import CrosscheckOptions
 from evalkit.pairing.pair import Pair
 from evalkit.schema.moving import with_shapes_scaled

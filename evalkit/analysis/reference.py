@@ -1,26 +1,23 @@
 """A live run of pycocotools. It gets shapes and nothing else: none of our overlaps or matches."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit._support.arrays import Floats, Ints, stable_order, totals_before
-from evalkit._support.progress import track
-from evalkit.evaluation.measures import KeypointMeasure, MaskMeasure
+from evalkit._support.arrays import stable_order, totals_before
+from evalkit._support.processes import SharedWork
+from evalkit.analysis.reference_run import Settings, class_ap
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.shape_measures import KeypointMeasure, MaskMeasure
 from evalkit.geometry.layouts import areas
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.points import corners_of
 from evalkit.schema.shapes import mask_values, stored
 
-IOU_TYPES = {"box": "bbox", "mask": "segm", "keypoints": "keypoints"}
+DETECTIONS_WORTH_A_HELPER = 15_000
 
 
 def pycocotools_ap50(ours: Result) -> list[float | None]:
@@ -35,14 +32,17 @@ def pycocotools_ap50(ours: Result) -> list[float | None]:
     for boxes in (ours.truth.boxes, ours.detections.boxes):
         start = totals_before(np.bincount(boxes.label, minlength=classes))
         columns = _columns(boxes, ours, scored=boxes is ours.detections.boxes)
-        sides.append(
-            map(partial(_records, columns), np.split(stable_order(boxes.label), start[1:-1]))
-        )
-    with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        return [
-            _class_ap(next(sides[0]), next(sides[1]), ours, size)
-            for _ in track(range(classes), "Running pycocotools")
-        ]
+        by_class = np.split(stable_order(boxes.label), start[1:-1])
+        sides.append([{key: column[rows] for key, column in columns.items()} for rows in by_class])
+    sigmas = measure.sigmas if isinstance(measure, KeypointMeasure) else None
+    run = partial(class_ap, Settings(ours.shape, ours.protocol.caps, sigmas, size))
+    # Helpers work from the far end, so the large classes go at both ends and the small between.
+    order = np.argsort(-np.bincount(ours.detections.boxes.label, minlength=classes), kind="stable")
+    turns = np.concatenate([order[::2], order[1::2][::-1]]).tolist()
+    helpers = len(ours.detections.boxes) // DETECTIONS_WORTH_A_HELPER
+    work = SharedWork(run, [(sides[0][row], sides[1][row]) for row in turns], helpers)
+    by_row = dict(zip(turns, work.results("Running pycocotools"), strict=True))
+    return [by_row[row] for row in range(classes)]
 
 
 def _columns(boxes: Boxes, ours: Result, *, scored: bool) -> dict[str, NDArray[Any]]:
@@ -70,51 +70,3 @@ def _segmentations(boxes: Boxes) -> Iterator[Any]:
             yield [part for part in mask if len(part) > 4] or [[0] * 6]
         else:
             yield mask or [ring]
-
-
-def _records(columns: Mapping[str, NDArray[Any]], rows: Ints) -> list[dict[str, Any]]:
-    """Ids start at 1, as a match with id 0 reads as no match."""
-    keys = ("id", "category_id", *columns)
-    lists = (column[rows].tolist() for column in columns.values())
-    return [dict(zip(keys, row, strict=True)) for row in zip(count(1), repeat(1), *lists)]
-
-
-def _class_ap(
-    truth: list[dict[str, Any]], detections: list[dict[str, Any]], ours: Result, size: Floats
-) -> float | None:
-    from pycocotools.cocoeval import COCOeval
-
-    if not truth:
-        return None
-    ids = sorted({record["image_id"] for record in chain(truth, detections)})
-    sides = np.nan_to_num(size[ids]).round().astype(int).tolist()
-    images = [{"id": i, "width": w, "height": h} for i, (w, h) in zip(ids, sides, strict=True)]
-    run = COCOeval(_coco(truth, images), _coco(detections, images), IOU_TYPES[ours.shape])
-    run.params.iouThrs, run.params.maxDets = np.array([0.5]), list(ours.protocol.caps)
-    run.params.areaRng, run.params.areaRngLbl = [[0, np.inf]], ["all"]
-    if isinstance(ours.measure, KeypointMeasure):
-        run.params.kpt_oks_sigmas = ours.measure.sigmas[: _trim_poses(truth, detections)]
-    run.evaluate()
-    run.accumulate()
-    precision = run.eval["precision"]
-    return None if (precision < 0).all() else float(precision.mean())
-
-
-def _trim_poses(truth: list[dict[str, Any]], detections: list[dict[str, Any]]) -> int:
-    """Take off the padding, and return the class's number of points."""
-    given = ~np.isnan([record["keypoints"] for record in chain(truth, detections)])
-    length = int(given.sum(axis=1).max())
-    for records, absent in ((truth, 0), (detections, 1e15)):
-        for record in records:
-            record["keypoints"] = np.nan_to_num(record["keypoints"][:length], nan=absent).tolist()
-    return length // 3
-
-
-def _coco(records: list[dict[str, Any]], images: list[dict[str, int]]) -> Any:
-    """Built by hand, because loadRes fails on an empty list."""
-    from pycocotools.coco import COCO
-
-    coco = COCO()
-    coco.dataset = {"images": images, "categories": [{"id": 1}], "annotations": records}
-    coco.createIndex()
-    return coco

@@ -9,12 +9,12 @@ from evalkit._support.arrays import (
     Floats,
     Ints,
     expand,
-    keep_temporaries_mapped,
     place_in_run,
     ratio,
     sort_with_rows,
     totals_before,
 )
+from evalkit._support.memory import keep_temporaries_mapped
 from evalkit._support.threads import in_threads
 from evalkit.coco.columns import Peculiar
 from evalkit.errors import InputError

@@ -13,13 +13,8 @@ from evalkit._support.arrays import Floats, Ints, Mask, stable_order, totals_bef
 from evalkit._support.tables import csv_cell
 from evalkit.adapters.choosing import image_finder
 from evalkit.adapters.loaded import Loaded
-from evalkit.adapters.parsing.sheets import (
-    LocalNumbers,
-    columns_in,
-    find_header,
-    parts_of,
-    plain_title,
-)
+from evalkit.adapters.parsing.long_text import LongText
+from evalkit.adapters.parsing.sheets import LocalNumbers, columns_in, find_header, plain_title
 from evalkit.errors import InputError, first_few
 from evalkit.geometry.layouts import from_xywh, to_xywh
 from evalkit.geometry.sweep import overlapping
@@ -31,7 +26,6 @@ from evalkit.schema.notices import Notice
 from evalkit.storage.files import IMAGE_FILE_LIMIT
 from evalkit.storage.opening import open_file
 from evalkit.storage.sizes import with_sizes
-from evalkit.storage.text import text_of
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 REQUIRED = ("action", "image", "class", *CORNERS)
@@ -81,13 +75,13 @@ def with_fixes(dataset: Loaded, fixes: PathLike, encoding: str | None) -> Loaded
 
 
 def _rows_in(path: str, encoding: str | None) -> Iterator[tuple[int, dict[str, str], LocalNumbers]]:
-    text = text_of(open_file(path, IMAGE_FILE_LIMIT), encoding)
-    header = find_header(text, lambda titles: {*REQUIRED} <= {*titles})
+    text = LongText(open_file(path, IMAGE_FILE_LIMIT), encoding)
+    header = find_header(text.head, lambda titles: {*REQUIRED} <= {*titles})
     if header is None:
         raise InputError(
             f"{path}: needs the columns {', '.join(REQUIRED)}; give a file of marks from a report"
         )
-    parts = [columns_in(path, header, *part) for part in parts_of(text, header.lines)]
+    parts = [columns_in(path, header, p.line, text.text_in(p)) for p in text.parts(header.lines)]
     cells = chain.from_iterable(column for columns, _ in parts for column in columns.values())
     number = LocalNumbers(header.delimiter, cells)
     for columns, lines in parts:

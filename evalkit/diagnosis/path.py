@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from evalkit._support.arrays import keep_temporaries_mapped
 from evalkit.adapters.coco.sharing import opened_ahead
 from evalkit.adapters.reading import Data, changed, load
 from evalkit.diagnosis.diagnosing import diagnosed
@@ -19,7 +18,6 @@ from evalkit.storage.opening import Opened
 
 def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair]:
     """Each model paired with the ground truth. A dataset enters at the first step that it lacks."""
-    keep_temporaries_mapped()
     with ExitStack() as stack:
         # A pipe that stands for several of them can be read only once.
         opened: dict[str, Opened] = {}

@@ -12,12 +12,12 @@ import numpy as np
 from evalkit._support.arrays import (
     Mask,
     blocks_of,
-    keep_temporaries_mapped,
     place_in_run,
     rank_by_score,
     renumbering,
     stable_order,
 )
+from evalkit._support.memory import keep_temporaries_mapped
 from evalkit._support.progress import announce
 from evalkit._support.threads import in_threads
 from evalkit.errors import InputError, first_few

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalkit._support.arrays import Ints, Mask
+from evalkit._support.arrays import Ints, Mask, among
 from evalkit.evaluation.measures import Measure, Side
 from evalkit.evaluation.protocols import Protocol
 from evalkit.geometry.sweep import overlapping
@@ -57,8 +57,9 @@ def _unchecked_classes(pair: Pair, absent: Mask) -> Mask:
         return np.array(couples, np.int64)
 
     present = (truth.image * classes + truth.label)[~absent]
-    checked = np.setdiff1d(np.append(present, listed(ABSENT)), listed(NOT_EXHAUSTIVE))
-    is_checked = np.isin(found.image * classes + found.label, checked)
+    checked = np.append(present, listed(ABSENT))
+    checked = checked[~among(checked, listed(NOT_EXHAUSTIVE))]
+    is_checked = among(found.image * classes + found.label, checked)
     return images.having(FEDERATED).take(found.image) & ~is_checked
 
 

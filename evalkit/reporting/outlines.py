@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evalkit._support.arrays import Floats
-from evalkit.evaluation.measures import KeypointMeasure, MaskMeasure, OrientedMeasure
 from evalkit.evaluation.result import Result
+from evalkit.evaluation.shape_measures import KeypointMeasure, MaskMeasure, OrientedMeasure
 from evalkit.geometry.run_lengths import Patch
 from evalkit.schema.columns import values_in
 

@@ -1,14 +1,16 @@
 """Reading CVAT for images 1.1."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 from evalkit.adapters.collector import CURVES, SHAPES_LEFT_OUT, Collector
 from evalkit.adapters.cvat.writer import write_cvat
 from evalkit.adapters.details import is_simple
 from evalkit.adapters.format import Format
-from evalkit.adapters.parsing.values import flag, number
+from evalkit.adapters.parsing.values import flag, number, numbers
 from evalkit.adapters.parsing.xml_files import Element, read_xml
 from evalkit.adapters.pieces import GROUP, VISIBILITY, Piece, add_pieces
 from evalkit.adapters.sample import Sample
@@ -19,6 +21,7 @@ from evalkit.schema.dataset import Dataset
 from evalkit.schema.naming import canonical_id
 
 _BOOKKEEPING = {"0", "", None}
+_POINTS = re.compile(r"[^,;]*+,[^,;]*+(?:;[^,;]*+,[^,;]*+)*+")
 
 
 def is_cvat(file: Sample) -> bool:
@@ -77,14 +80,14 @@ def _read_image(
 
 
 def _numbers(shape: Element, *names: str) -> list[float]:
-    return [number(shape.get(name), name) for name in names]
+    return numbers(list(map(shape.get, names)), names)
 
 
 def _points(shape: Element) -> list[float]:
-    points = [point.split(",") for point in shape.get("points", "").split(";")]
-    if any(len(point) != 2 for point in points):
+    text = shape.get("points", "")
+    if not _POINTS.fullmatch(text):
         raise ValueError("a shape needs points, each with an x and a y")
-    return [number(value, "a point") for point in points for value in point]
+    return numbers(text.replace(";", ",").split(","), repeat("a point"))
 
 
 def _piece(shape: Element, grid: tuple[int, int]) -> Piece | None:

@@ -6,7 +6,7 @@ Helper processes run this too, so it does without numpy.
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain, compress, islice
@@ -18,7 +18,6 @@ from evalkit.errors import InputError
 
 HEADER_WITHIN = 20  # lines
 DELIMITERS = ",;\t|"
-CHARACTERS_PER_PART = 1 << 17
 
 
 class Header(NamedTuple):
@@ -52,25 +51,6 @@ def read_rows(path: str, text: str) -> list[list[str]]:
     except csv.Error as error:
         raise InputError(f"{path}: not valid CSV ({error}); check its quotes") from None
     return [[csv_cell(cell.strip()) for cell in row] for row in rows if "".join(row).strip()]
-
-
-def parts_of(
-    text: str, skipped_lines: int = 0, *, quoted: bool = True
-) -> Iterator[tuple[int, str]]:
-    """Runs of whole rows, each with the number of its first line. They fit in a cache."""
-    if "\r" in text and "\n" not in text:
-        text = text.replace("\r", "\n")
-    start, line = 0, skipped_lines + 1
-    for _ in range(skipped_lines):
-        start = text.find("\n", start) + 1 or len(text)
-    while start < len(text):
-        end = text.find("\n", start + CHARACTERS_PER_PART) + 1 or len(text)
-        is_open = quoted and text.count('"', start, end) % 2
-        while is_open and end < len(text):  # a cell with a line break in it goes on
-            further = text.find("\n", end) + 1 or len(text)
-            is_open, end = (is_open + text.count('"', end, further)) % 2, further
-        yield line, text[start:end]
-        start, line = end, line + text.count("\n", start, end)
 
 
 def columns_in(

@@ -1,6 +1,9 @@
 """Numbers and flags as people type them."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from math import isfinite
+from typing import Any
 
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 # Text that may hold boxes, as opposed to prose.
@@ -28,3 +31,18 @@ def flag(value: object, what: str) -> bool:
     if word not in _FLAGS:
         raise ValueError(f"{what} is {word[:40]!r}; it must be 0 or 1")
     return _FLAGS[word]
+
+
+def numbers(texts: Sequence[Any], names: Iterable[str]) -> list[float]:
+    """`number` of each, at once. `names` are read only to tell of a fault."""
+    try:
+        values = list(map(float, texts))
+        if isfinite(sum(values)):
+            return values
+    except (ValueError, TypeError):
+        pass
+    return list(map(number, texts, names))
+
+
+def columns_from(first: int) -> Iterator[str]:
+    return map("column {}".format, count(first))

@@ -1,5 +1,6 @@
 """From a table to packed columns. Helper processes run this too, so it does without numpy."""
 
+import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ import msgspec
 
 from evalkit._support.keywords import one_or_many
 from evalkit.adapters.parsing.json_files import read_json
+from evalkit.adapters.parsing.long_text import LongText, Part
 from evalkit.adapters.parsing.sheets import Header, LocalNumbers, columns_in, plain_title
 from evalkit.adapters.records.nesting import (
     decoded_cell,
@@ -30,6 +32,11 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _SHAPES = ("mask", "oriented", "keypoints")
 
 
+def _array(kind: str, values: list[Any]) -> "array[Any]":
+    """struct packs a list twice as fast as array does."""
+    return array(kind, struct.pack(f"{len(values)}{kind}", *values))
+
+
 class Coded(NamedTuple):
     """A column of few values."""
 
@@ -39,7 +46,7 @@ class Coded(NamedTuple):
     @classmethod
     def of(cls, cells: Iterable[Any]) -> "Coded":
         numbers: dict[Any, int] = defaultdict(count().__next__)
-        codes = array("i", list(map(numbers.__getitem__, cells)))
+        codes = _array("i", list(map(numbers.__getitem__, cells)))
         return cls(list(numbers), codes)
 
 
@@ -80,7 +87,7 @@ def block_of(table: Table, lines: Sequence[int] | None = None, delimiter: str = 
         # Beside semicolons, 1.040 may be a thousand and forty.
         with suppress(ValueError, TypeError, OverflowError):
             if delimiter != ";":
-                return array("d", list(map(float, cells)))
+                return _array("d", list(map(float, cells)))
         return array("d", _one_by_one(cells, name, local, faults))
 
     others = {title: table[title] for title in roles.others}
@@ -144,18 +151,19 @@ def _listed(value: Any) -> Any:
     return value.tolist()
 
 
-def csv_block(path: str, header: Header, part: tuple[int, str]) -> Block | str:
+def csv_block(header: Header, whole: LongText, part: Part) -> Block | str:
     """Or the fault of the whole."""
+    path, text = whole.file.path, whole.text_in(part)
     try:
-        return block_of(*columns_in(path, header, *part), header.delimiter)
+        return block_of(*columns_in(path, header, part.line, text), header.delimiter)
     except InputError as error:
         return str(error)
     except ValueError as error:
         return f"{path}: {error}"
 
 
-def json_lines_block(path: str, part: tuple[int, str]) -> Block | str:
-    first, text = part
+def json_lines_block(whole: LongText, part: Part) -> Block | str:
+    path, first, text = whole.file.path, part.line, whole.text_in(part)
     try:
         records = _DECODER.decode_lines(text)
     except (msgspec.DecodeError, RecursionError):

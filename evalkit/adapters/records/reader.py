@@ -10,7 +10,8 @@ from evalkit._support.progress import track
 from evalkit.adapters.details import is_simple
 from evalkit.adapters.format import Feature, Format
 from evalkit.adapters.parsing.json_files import read_json
-from evalkit.adapters.parsing.sheets import Header, find_header, parts_of, plain_title
+from evalkit.adapters.parsing.long_text import LongText, Part
+from evalkit.adapters.parsing.sheets import Header, find_header, plain_title
 from evalkit.adapters.parsing.values import NUMBER
 from evalkit.adapters.records.blocks import CORNERS, Block, block_of, csv_block, json_lines_block
 from evalkit.adapters.records.building import Records
@@ -22,10 +23,9 @@ from evalkit.adapters.source import LabelFile, Source
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import TRACK
 from evalkit.schema.naming import stem_of
-from evalkit.storage.files import DATASET_FILE_LIMIT
 from evalkit.storage.store import suffix_of
 
-PARTS_WORTH_A_HELPER = 40
+PARTS_WORTH_A_HELPER = 16
 SHEETS, LINES = ("csv", "tsv", "txt"), ("jsonl", "ndjson")
 # RetinaNet's, which has no header.
 _BARE_ROW = re.compile(
@@ -77,10 +77,15 @@ def _files(
 
 
 def _add_parts(
-    records: Records, file: LabelFile, parse: Callable[[Any], Block | str], parts: Iterable[Any]
+    records: Records,
+    file: LabelFile,
+    parse: Callable[[LongText, Part], Block | str],
+    text: LongText,
+    parts: Iterable[Part],
 ) -> None:
-    listed = list(parts) or [(1, "")]
-    work = SharedWork(parse, listed, len(listed) // PARTS_WORTH_A_HELPER)
+    listed = list(parts) or [Part(1, 0, 0)]
+    helpers = len(listed) // PARTS_WORTH_A_HELPER
+    work = SharedWork(partial(parse, text), listed, helpers, text.file.descriptors)
     for block in work.results(f"Reading {file.path}"):
         records.add(block, file)
 
@@ -90,18 +95,15 @@ def read_sheets(source: Source, fits: Callable[[list[str]], bool] = _is_header) 
     files = _files(source, SHEETS, lambda file: header_of(file.head, fits) is not None)
     for file in track(files, "Reading CSV files"):
         with source.reading(file.path):
-            text = source.text(file.path, DATASET_FILE_LIMIT)
-            header = header_of(text, fits)
-            if header is None and (len(files) == 1 or text.strip(' \r\n"')):
+            text = source.long_text(file.path)
+            header = header_of(text.head, fits)
+            if header is None and (len(files) == 1 or text.head.strip(' \r\n"')):
                 raise ValueError(
                     "no header row; it needs the columns filename, class, xmin, ymin, xmax and ymax"
                 )
             if header is not None:
                 _add_parts(
-                    records,
-                    file,
-                    partial(csv_block, file.path, header),
-                    parts_of(text, header.lines),
+                    records, file, partial(csv_block, header), text, text.parts(header.lines)
                 )
     return records
 
@@ -116,8 +118,8 @@ def read_json_records(source: Source) -> Dataset:
         with source.reading(file.path):
             sample = source.sample(file.path)
             if suffix_of(sample.name) in LINES or sample.has(r"\A\s*\{.*\}\s*\n\s*\{"):
-                parts = parts_of(source.text(file.path, DATASET_FILE_LIMIT), quoted=False)
-                _add_parts(records, file, partial(json_lines_block, file.path), parts)
+                text = source.long_text(file.path)
+                _add_parts(records, file, json_lines_block, text, text.parts(quoted=False))
             elif sample.head.strip():
                 document: Any = read_json(source.open(file.path), source.inputs.encoding, object)
                 records.add(block_of(table_of(document)), file)

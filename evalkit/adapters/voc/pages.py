@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import cos, sin
 from typing import Any, NamedTuple, TypeAlias
 
-from evalkit.adapters.parsing.values import flag, number
+from evalkit.adapters.parsing.values import flag, number, numbers
 from evalkit.adapters.parsing.xml_files import Element, read_xml
 from evalkit.errors import InputError
 from evalkit.storage.files import IMAGE_FILE_LIMIT, File
@@ -108,14 +108,15 @@ def _object(parts: dict[Any, Element], line: int) -> Object:
         shapes["oriented"] = _turned(_children(parts["robndbox"]))
     if "bndbox" in parts and "oriented" not in shapes:
         sides = {side.tag.lower(): side.text for side in parts["bndbox"]}  # type: ignore[union-attr]
-        corners = list(map(number, map(sides.get, CORNERS), CORNERS))
+        corners = numbers(list(map(sides.get, CORNERS)), CORNERS)
     elif shapes:
         ring = shapes.get("oriented") or shapes["mask"][0]
         corners = [min(ring[0::2]), min(ring[1::2]), max(ring[0::2]), max(ring[1::2])]
     else:
         raise ValueError("an <object> has no <bndbox>; give it one or remove it")
     score = None
-    for tag in _SCORES:
+    is_scored = not (parts.keys().isdisjoint(_SCORES) and sides.keys().isdisjoint(_SCORES))
+    for tag in _SCORES if is_scored else ():
         text = parts[tag].text if tag in parts else sides.get(tag)
         if text and text.strip():
             score = number(text, tag)

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit._support.progress import track
 from evalkit.adapters.details import NO_DETAILS, Details, objects_by_image, text_of_value
 from evalkit.adapters.folders import SPLIT_KINDS
 from evalkit.adapters.output import Output, Row, extension, safe_name, size_of
@@ -40,14 +39,18 @@ def write_voc(dataset: Dataset, output: Output) -> None:
     )
     output.note_unsized(images)
     output.make_folder("Annotations")
-    for image, stem in enumerate(track(stems, "Writing")):
+    filenames = []
+    for image, stem in enumerate(stems):
         suffix = extension(images, image)
         if output.with_pictures:
             output.notices += NOT_JPEG.counted(suffix.lower() not in (".jpg", ".jpeg"), [stem])
             suffix = ".jpg"
         output.pictures[f"JPEGImages/{stem}{suffix}"] = image
-        text = "".join(_annotation(base_of(stem) + suffix, size_of(images, image), rows[image]))
-        output.write(text, f"Annotations/{stem}.xml")
+        filenames.append(base_of(stem) + suffix)
+    output.write_each(
+        [f"Annotations/{stem}.xml" for stem in stems],
+        lambda row: "".join(_annotation(filenames[row], size_of(images, row), rows[row])),
+    )
 
     kinds = [split_kind(name) for name in images.splits]
     names = kinds if len(set(kinds)) == len(kinds) else list(images.splits)
