@@ -160,6 +160,10 @@ def _has_bridges(boxes: Boxes) -> Mask:
     return np.fromiter(repeats, np.int64) > 1
 
 
+def _is_near(stated: Floats, area: Floats) -> Mask:
+    return np.abs(stated - area) <= 0.05 * area + 10
+
+
 def _with_extents(dataset: Loaded, format: Format) -> Loaded:
     """An outline has an area, and in most formats no box but its own."""
     boxes = dataset.boxes
@@ -170,9 +174,10 @@ def _with_extents(dataset: Loaded, format: Format) -> Loaded:
     with rows_being(rows):
         extents, own_area = enclosing(boxes.without("keypoints").take(rows))
     if dataset.unit == "pixels":
-        bridged = np.flatnonzero(
-            _has_bridges(boxes.take(rows)) & dataset.images.sized[boxes.image[rows]]
+        doubtful = np.flatnonzero(
+            ~_is_near(area[rows], own_area) & dataset.images.sized[boxes.image[rows]]
         )
+        bridged = doubtful[_has_bridges(boxes.take(rows[doubtful]))]
         with rows_being(rows[bridged]):
             own_area[bridged] = masks_of(boxes.take(rows[bridged]), dataset.images.size).area
     if "areas" in format.holds:
@@ -181,7 +186,7 @@ def _with_extents(dataset: Loaded, format: Format) -> Loaded:
         )
         return replace(dataset, boxes=replace(boxes, area=area))
     xywh[rows] = extents
-    area[rows] = np.where(np.abs(area[rows] - own_area) <= 0.05 * own_area + 10, np.nan, area[rows])
+    area[rows] = np.where(_is_near(area[rows], own_area), np.nan, area[rows])
     gaps = np.abs(from_xywh(xywh, "xyxy") - from_xywh(boxes.xywh, "xyxy")).max(axis=1)
     moved = gaps > UNNOTICED_MARGIN / (1 if dataset.unit == "pixels" else 1000)
     fitted = replace(dataset, boxes=replace(boxes, xywh=xywh, area=area))

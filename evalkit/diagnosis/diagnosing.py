@@ -1,7 +1,6 @@
 """Trying the other readings of a pair, and refusing it or saying so."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,7 +27,8 @@ from evalkit.schema.notices import Notice
 OVERRIDE = "--assume as-written scores it as it is"
 
 
-def diagnosed(pair: Pair, written: AsWritten) -> Pair:
+def diagnosis(pair: Pair, written: AsWritten) -> tuple[Notice, ...]:
+    """Raises InputError where another reading convinces."""
     convincing, doubts = judged(pair, partial(_suspicions, pair, written))
     if convincing:
         first = convincing[0]
@@ -42,8 +42,7 @@ def diagnosed(pair: Pair, written: AsWritten) -> Pair:
             f"{small.origin}: nothing can match, as it seems that {FAULTS['fractions']}. Correct "
             f"the file{fix if small is pair.detections else ''}. {OVERRIDE}"
         )
-    notices = [*map(as_notice, doubts), *repeated_images(pair.detections), *undetected_images(pair)]
-    return replace(pair, detections=pair.detections.with_notices(notices))
+    return (*map(as_notice, doubts), *repeated_images(pair.detections), *undetected_images(pair))
 
 
 def _suspicions(pair: Pair, written: AsWritten, eligible: Mask | None) -> Iterator[Suspicion]:

@@ -1,22 +1,38 @@
 """The one path from sources to a pair: open, parse, map classes, join images, diagnose."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import NamedTuple
 
 from evalkit.adapters.coco.sharing import opened_ahead
 from evalkit.adapters.reading import Data, changed, load
-from evalkit.diagnosis.diagnosing import diagnosed
+from evalkit.diagnosis.diagnosing import diagnosis
 from evalkit.diagnosis.scales import in_true_unit
 from evalkit.options.inputs import Inputs
+from evalkit.pairing.evidence import AsWritten
 from evalkit.pairing.joining import pair
 from evalkit.pairing.pair import Pair
 from evalkit.pairing.scope import require_a_class_in_common
+from evalkit.schema.notices import Notice
 from evalkit.storage.opening import Opened
 
 
+class Undiagnosed(NamedTuple):
+    """A pair that may be scored while it is diagnosed, which only refuses it or adds notices."""
+
+    pair: Pair
+    diagnose: Callable[[], tuple[Notice, ...]]
+
+
 def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair]:
+    return [
+        each.pair.with_notices(each.diagnose()) for each in undiagnosed_pairs(truth, models, inputs)
+    ]
+
+
+def undiagnosed_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Undiagnosed]:
     """Each model paired with the ground truth. A dataset enters at the first step that it lacks."""
     with ExitStack() as stack:
         # A pipe that stands for several of them can be read only once.
@@ -49,12 +65,15 @@ def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair
             for model in models
         ]
 
-    pairs = []
-    for side, (paired, written) in zip(sides, pair(labels, sides, inputs), strict=True):
-        if not side.reading.settled:
-            paired = in_true_unit(
-                paired if "as-written" in inputs.assume else diagnosed(paired, written)
-            )
-            require_a_class_in_common(paired, inputs)
-        pairs.append(paired)
-    return pairs
+    return [
+        Undiagnosed(paired, tuple)
+        if side.reading.settled
+        else Undiagnosed(in_true_unit(paired), partial(_diagnose, paired, written, inputs))
+        for side, (paired, written) in zip(sides, pair(labels, sides, inputs), strict=True)
+    ]
+
+
+def _diagnose(paired: Pair, written: AsWritten, inputs: Inputs) -> tuple[Notice, ...]:
+    notices = () if "as-written" in inputs.assume else diagnosis(paired, written)
+    require_a_class_in_common(paired, inputs)
+    return notices

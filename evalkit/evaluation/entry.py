@@ -1,23 +1,27 @@
 """`evaluate`: from paths, datasets or earlier results to a result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeAlias, Unpack, cast
+from functools import partial
+from operator import call
+from typing import Any, TypeAlias, Unpack, cast
 
 import numpy as np
 
 from evalkit._support.keywords import among
+from evalkit._support.threads import in_threads
 from evalkit.adapters.reading import Data, changed, inputs_of
-from evalkit.diagnosis.path import read_pairs
+from evalkit.diagnosis.path import Undiagnosed, read_pairs, undiagnosed_pairs
 from evalkit.errors import InputError
 from evalkit.evaluation.protocols import Protocol, protocol_of
 from evalkit.evaluation.result import Result
-from evalkit.evaluation.scoring import score
+from evalkit.evaluation.scoring import BOXES_WORTH_THREADS, score
 from evalkit.evaluation.shapes import default_shape
 from evalkit.options.functions import EvaluateOptions
 from evalkit.options.inputs import Inputs
 from evalkit.options.rules import RuleOptions
 from evalkit.pairing.sameness import on_images_of, require_same_labels
+from evalkit.schema.notices import one_per_kind
 
 Scorable: TypeAlias = Data | Result
 
@@ -59,8 +63,9 @@ def evaluate_all(
     if rules.name == "openimages" and "unknown_images" not in inputs.given:
         inputs = changed(inputs, unknown_images="skip")  # as its own evaluator does
     if not results:
-        pairs = read_pairs(truth, cast(list[Data], given), inputs)
-        return [score(pair, rules.for_shape(rules.shape or default_shape(pairs))) for pair in pairs]
+        waiting = undiagnosed_pairs(truth, cast(list[Data], given), inputs)
+        rules = rules.for_shape(rules.shape or default_shape([each.pair for each in waiting]))
+        return [_scored_if_sound(each, rules) for each in waiting]
 
     shared = results[0].pair.truth
     is_their_own = any(truth is result.truth for result in results)
@@ -82,6 +87,19 @@ def evaluate_all(
     if not is_their_own and not changes_scope:
         require_same_labels(pairs[0].truth, shared)
     return [score(pair, rules) for pair in pairs]
+
+
+def _scored_if_sound(waiting: Undiagnosed, rules: Protocol) -> Result:
+    """A refusal comes first. It does not wait for shapes, which take long."""
+    jobs: list[Callable[[], Any]] = [waiting.diagnose, partial(score, waiting.pair, rules)]
+    at_once = rules.shape == "box" and len(waiting.pair.detections.boxes) > BOXES_WORTH_THREADS
+    notices, result = in_threads(call, jobs, worth_it=at_once)
+    return replace(
+        cast(Result, result),
+        pair=result.pair.with_notices(notices),
+        detections=result.detections.with_notices(notices),
+        notices=one_per_kind([*result.notices, *notices]),
+    )
 
 
 def _rules_for(results: list[Result], protocol: str | Protocol | None, inputs: Inputs) -> Protocol:

@@ -95,7 +95,7 @@ def thresholds_of(measure: Measure, protocol: Protocol) -> Floats:
 
 
 def shards(
-    truth: Boxes, detections: Boxes, images: int, by_image: Ints | None = None
+    truth: Boxes, detections: Boxes, images: int, by_image: Ints | None = None, cost: int = 1
 ) -> list[tuple[Ints, Ints]]:
     """Rows of both sides, cut between images into pieces that can be matched apart."""
     objects = stable_order(truth.image)
@@ -103,13 +103,13 @@ def shards(
     edges = np.arange(images + 1, dtype=np.int32)
     object_start = truth.image.searchsorted(edges, sorter=objects)
     found_start = detections.image.searchsorted(edges, sorter=found)
-    cost = np.diff(object_start + found_start) + 1
+    boxes = np.diff(object_start + found_start) + 1
     return [
         (
             objects[object_start[block.start] : object_start[block.stop]],
             found[found_start[block.start] : found_start[block.stop]],
         )
-        for block in cut_by_cost(cost, BOXES_PER_SHARD)
+        for block in cut_by_cost(boxes * cost, BOXES_PER_SHARD)
     ]
 
 

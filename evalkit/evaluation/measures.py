@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ class Measure:
     found: Boxes
     unit: str
     object_area: Floats
+    cost: ClassVar[int] = 1  # of matching a detection, beside that for a box
 
     @property
     def slack(self) -> float:

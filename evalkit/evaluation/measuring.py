@@ -23,13 +23,13 @@ from evalkit.geometry.layouts import areas
 from evalkit.options.rules import RuleOptions
 from evalkit.pairing.pair import Pair
 from evalkit.schema.boxes import Boxes
-from evalkit.schema.columns import values_in
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import SIGMAS
 from evalkit.schema.masks import Drawing, masks_of, sizes_told_by_masks
 from evalkit.schema.moving import with_shapes_scaled
 from evalkit.schema.points import corners_of, points_of
 from evalkit.schema.poses import require_usual_count
+from evalkit.schema.shapes import stored
 from evalkit.storage.sizes import PIXEL_DECIMALS
 
 # IoU hardly changes with scale, so fractions can be drawn on an image of any size.
@@ -102,7 +102,7 @@ def _poses(pair: Pair, protocol: Protocol) -> tuple[Floats, Floats, Floats, Mask
         else np.pad(each, ((0, 0), (0, most - each.shape[1]), (0, 0)), constant_values=np.nan)
         for each in points
     )
-    stated = values_in(pair.truth.boxes.extras, "fields", len(ours))
+    stated = stored(pair.truth.boxes, "fields")
     has_none = np.array([(fields or {}).get("num_keypoints") == 0 for fields in stated], bool)
     is_counted = np.array(["num_keypoints" in (fields or ()) for fields in stated], bool)
     unlabelled = np.where(is_counted, has_none, ~(ours[:, :, 2] > 0).any(axis=1))

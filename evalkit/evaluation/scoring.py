@@ -93,7 +93,7 @@ class Matched(NamedTuple):
 
 
 def is_large(measure: Measure) -> bool:
-    return len(measure.found) > BOXES_WORTH_THREADS
+    return len(measure.found) * measure.cost > BOXES_WORTH_THREADS
 
 
 def matched(
@@ -108,7 +108,9 @@ def matched(
         partial(_within_areas, measure, rules),
         partial(excused_detections, pair, rules, measure, standing.absent),
     ]
-    for rows in [] if matches else shards(truth, found, len(pair.truth.images), by_image):
+    for rows in (
+        [] if matches else shards(truth, found, len(pair.truth.images), by_image, measure.cost)
+    ):
         jobs.append(partial(match, measure, standing, rows, rules, left_out))
     ranking, liable, excused, *parts = in_threads(call, jobs, worth_it=is_large(measure))
     joined = matches or Matches.joined(parts)

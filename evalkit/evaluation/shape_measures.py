@@ -28,6 +28,7 @@ class Outlined(NamedTuple):
 class _AreaMeasure(Measure):
     labelled: Outlined
     detected: Outlined
+    cost = 4
 
     def overlaps(
         self, objects: Side, found: Side, least: float, region: Mask | None, protocol: Protocol
@@ -97,6 +98,7 @@ class KeypointMeasure(Measure):
     detected: Floats
     sigmas: Floats
     without_points: Mask
+    cost = 8
 
     @property
     def unlabelled(self) -> Mask:

@@ -1,5 +1,6 @@
 """Labels and detections that are ready to be scored."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -36,6 +37,10 @@ class Pair:
         with suppress(InputError):  # a size is unknown, or its picture unreadable
             return self.in_pixels("")
         return self
+
+    def with_notices(self, notices: Iterable[Notice]) -> Self:
+        """About the detections."""
+        return type(self)(self.truth, self.detections.with_notices(notices))
 
     def with_images(self, images: Images) -> Self:
         return type(self)(

@@ -1,6 +1,5 @@
 """Reading COCO JSON: datasets, results lists, and folders of per-split files."""
 
-import mmap
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -28,7 +27,7 @@ from evalkit.schema.boxes import Boxes
 from evalkit.schema.classes import Classes
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.images import Images
-from evalkit.storage.files import MIB, File, HeldFile
+from evalkit.storage.files import File, HeldFile
 from evalkit.storage.pictures import Home
 from evalkit.storage.store import HEAD_BYTES
 
@@ -113,10 +112,7 @@ def _decode(source: Source, file: File) -> tuple[Document, list[Records]]:
 
 def _document(file: File) -> tuple[Document, slice]:
     """All but the annotations, and what lies between their brackets."""
-    # Memory from the allocator would stay with the process, and raise the peak that follows.
-    data = mmap.mmap(-1, max(file.size, 1))
-    for start in range(0, file.size, MIB):
-        data.write(file.read(start, start + MIB))
+    data = file.read()
     parts = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
     array = memoryview(parts.pop("annotations", b"null"))
     document = Document.of(file, parts)

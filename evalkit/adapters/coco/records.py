@@ -240,7 +240,7 @@ class Decoder:
             "category": struct.pack(ints, *categories),
         }
         boxes = [row.bbox for row in rows] if "bbox" in fields else [NO_BOX] * len(rows)
-        run["bbox"] = msgspec.msgpack.encode(boxes)
+        run["bbox"] = msgspec.msgpack.encode(boxes)[-len(boxes) * PACKED_BOX_BYTES :]
         if not _SHAPE_FIELDS.isdisjoint(fields):
             run["boxless"] = bytes([box is NO_BOX for box in boxes])
         if "score" in fields:

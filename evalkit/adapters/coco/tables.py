@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from evalkit._support.arrays import Ints
+from evalkit._support.arrays import BLOCK, Ints, totals_before
+from evalkit._support.threads import in_threads
 from evalkit.adapters.class_names import CLASSES_SKIPPED
 from evalkit.adapters.coco.deferred import entry_fields, record_columns
 from evalkit.adapters.coco.records import (
@@ -160,19 +162,24 @@ def _boxes(
     absent = {"score": np.nan, "area": np.nan, "crowd": False, "difficult": False}
     present = {name for part in parts for run in part.runs for name in run}
     columns = {name: np.full(total, value) for name, value in absent.items() if name in present}
-    rows = slice(0, 0)
-    for part, image_rows, class_rows in zip(parts, images, classes, strict=True):
-        part.runs.reverse()
-        while part.runs:
-            run = part.runs.pop()
-            count = len(run["image"]) // 4
-            rows = slice(rows.stop, rows.stop + count)
-            image[rows] = image_rows.take(np.frombuffer(run["image"], np.int32))
-            label[rows] = class_rows.take(np.frombuffer(run["category"], np.int32))
-            first = len(run["bbox"]) - count * PACKED_BOX_BYTES + 2
-            xywh[rows] = np.ndarray((count, 4), ">f8", run["bbox"], first, (PACKED_BOX_BYTES, 9))
-            for name in columns.keys() & run.keys():
-                columns[name][rows] = np.frombuffer(run[name], columns[name].dtype)
+    counts = [sum(len(run["image"]) for run in part.runs) // 4 for part in parts]
+    starts = totals_before(np.array(counts, np.int64)).tolist()
+
+    def fill(at: int) -> None:
+        runs, parts[at].runs, start = parts[at].runs, [], starts[at]
+        for names, alike in groupby(runs, tuple):
+            joined = dict(
+                zip(names, map(b"".join, zip(*map(dict.values, alike), strict=True)), strict=True)
+            )
+            count = len(joined["image"]) // 4
+            rows, start = slice(start, start + count), start + count
+            image[rows] = images[at].take(np.frombuffer(joined["image"], np.int32))
+            label[rows] = classes[at].take(np.frombuffer(joined["category"], np.int32))
+            xywh[rows] = np.ndarray((count, 4), ">f8", joined["bbox"], 2, (PACKED_BOX_BYTES, 9))
+            for name in columns.keys() & names:
+                columns[name][rows] = np.frombuffer(joined[name], columns[name].dtype)
+
+    in_threads(fill, range(len(parts)), worth_it=total > BLOCK)
     if "area" in columns and not (columns["area"] > 0).any():
         del columns["area"]  # an exporter that does not know the areas writes 0 for them all
     return Boxes.of(image, label, xywh, extras=extras, **columns)

@@ -5,6 +5,7 @@ from itertools import chain
 from math import degrees
 from typing import Any, TypeAlias
 
+import msgspec
 import numpy as np
 
 from evalkit.adapters.details import Details, objects_by_image, text_of_value
@@ -113,7 +114,7 @@ def _elements(row: Row, details: Details, point_names: list[str]) -> Iterator[tu
     elif not details.mask:
         yield "box", _corners(row.box), ""
     for ring in details.rings:
-        points = ";".join(map("{},{}".format, ring[0::2], ring[1::2]))
+        points = _listed(ring)
         yield "polygon", f' points="{points}"', ""
     if patch := details.patch:
         (height, width), runs = patch.pixels.shape, ", ".join(map(str, patch.row_runs()))
@@ -121,6 +122,11 @@ def _elements(row: Row, details: Details, point_names: list[str]) -> Iterator[tu
         yield "mask", f' rle="{runs}" {place}', ""
     if details.keypoints:
         yield "skeleton", "", "".join(map(_point, point_names, details.keypoints))
+
+
+def _listed(ring: list[float]) -> str:
+    pairs = msgspec.json.encode(list(zip(ring[0::2], ring[1::2], strict=True)))
+    return pairs[2:-2].replace(b"],[", b";").decode()
 
 
 def _corners(box: Sequence[float]) -> str:

@@ -87,7 +87,8 @@ def _addresses(images: Images, output: Output) -> list[tuple[str, str]]:
 
 
 def _percent(numbers: Iterable[float]) -> list[float]:
-    return [round(number * 100, 10) for number in numbers]
+    """To ten decimals. `round` with a number of digits is five times slower."""
+    return [round(number * 1e12) / 1e10 for number in numbers]
 
 
 def _items(

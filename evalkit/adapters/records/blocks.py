@@ -87,7 +87,7 @@ def block_of(table: Table, lines: Sequence[int] | None = None, delimiter: str = 
         # Beside semicolons, 1.040 may be a thousand and forty.
         with suppress(ValueError, TypeError, OverflowError):
             if delimiter != ";":
-                return _array("d", list(map(float, cells)))
+                return _array("d", msgspec.convert(cells, list[float], strict=False))
         return array("d", _one_by_one(cells, name, local, faults))
 
     others = {title: table[title] for title in roles.others}
@@ -123,6 +123,9 @@ def _one_by_one(
 ) -> Iterator[float]:
     for row, cell in enumerate(cells):
         try:
+            if type(cell) is float:
+                yield cell
+                continue
             text = "" if cell is None or cell != cell else str(cell).strip()
             yield local(text, name) if text else nan
         except ValueError as error:
