@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalkit._support.arrays import distinct
+from evalkit._support.arrays import distinct, run_starts
 from evalkit.evaluation.matching import empty_objects
 from evalkit.evaluation.result import Result
 from evalkit.evaluation.shapes import NOUNS
@@ -79,7 +79,8 @@ def scoring_notices(result: Result) -> tuple[Notice, ...]:
     if protocol.caps and len(matches.capped):
         classes = np.int64(len(pair.truth.classes))
         groups = np.sort(truth.image * classes + truth.label)
-        cut = distinct(found.image[matches.capped] * classes + found.label[matches.capped])
+        cut = found.image.take(matches.capped) * classes + found.label.take(matches.capped)
+        cut = distinct(cut[run_starts(cut)])
         objects = groups.searchsorted(cut, "right") - groups.searchsorted(cut)
         crowded = distinct(cut[objects > protocol.caps[-1]] // classes)
         notices += CAP_CUTS.counted(len(crowded), images.examples(crowded))

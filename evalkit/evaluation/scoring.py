@@ -133,7 +133,13 @@ def rescored(result: Result, protocol: Protocol) -> Result:
 
 
 def _empty_detections(measure: Measure) -> Mask:
-    return measure.detection_area() <= 0
+    is_empty = np.empty(len(measure.found), bool)
+
+    def fill(part: slice) -> None:
+        is_empty[part] = measure.detection_area(part) <= 0
+
+    in_threads(fill, blocks_of(len(is_empty)))
+    return is_empty
 
 
 def _within_fixed_cap(pair: Pair, protocol: Protocol) -> Pair:

@@ -105,7 +105,8 @@ class Boxes:
 
     @property
     def is_empty(self) -> Mask:
-        empty: Mask = np.minimum(self.xywh[:, 2], self.xywh[:, 3]) <= 0
+        # Read as one number, a row's last two flags tell whether either side is.
+        empty: Mask = np.less_equal(self.xywh, 0, order="C").view(np.uint16)[:, 1] != 0
         return empty
 
     @property
