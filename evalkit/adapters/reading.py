@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 
 from evalkit._support.keywords import settings
-from evalkit._support.memory import collector_paused, keep_temporaries_mapped
+from evalkit._support.memory import collector_paused
 from evalkit._support.progress import announce
 from evalkit.adapters import registry
 from evalkit.adapters.choosing import as_chosen, image_list
@@ -103,7 +103,6 @@ def _source_at(opened: Opened, source: Source) -> Source:
 def _read_files(source: Source, origin: str, name: str | None, option: str) -> Loaded:
     format = registry.format_named(name) if name else registry.recognise(source, option)
     announce(f"Reading {origin}")
-    keep_temporaries_mapped()
     try:
         with collector_paused():
             dataset = replace(format.read(source), origin=origin)

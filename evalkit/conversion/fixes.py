@@ -21,7 +21,7 @@ from evalkit.geometry.sweep import overlapping
 from evalkit.options.inputs import PathLike
 from evalkit.schema.boxes import LARGEST_COORDINATE, SHAPES, Boxes
 from evalkit.schema.columns import Column
-from evalkit.schema.naming import composed, split_kind
+from evalkit.schema.naming import composed, folded, split_kind
 from evalkit.schema.notices import Notice
 from evalkit.storage.files import IMAGE_FILE_LIMIT
 from evalkit.storage.opening import open_file
@@ -135,9 +135,13 @@ class _Fitter:
         return rows[0]
 
     def _label(self, name: str) -> int:
-        if composed(name) not in self._label_of:
+        """As elsewhere, case and spacing matter only where they tell two classes apart."""
+        if composed(name) in self._label_of:
+            return self._label_of[composed(name)]
+        alike = [row for known, row in self._label_of.items() if folded(known) == folded(name)]
+        if len(alike) != 1:
             raise ValueError(f"there is no class {name!r}, only {first_few(self._label_of)}")
-        return self._label_of[composed(name)]
+        return alike[0]
 
     def _scale(self, image: int, unit: str) -> Floats:
         """From the mark's unit to the dataset's."""

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
+from evalkit._support.memory import keep_temporaries_mapped
 from evalkit.adapters.coco.sharing import opened_ahead
 from evalkit.adapters.reading import Data, changed, load
 from evalkit.diagnosis.diagnosing import diagnosis
@@ -34,6 +35,7 @@ def read_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Pair
 
 def undiagnosed_pairs(truth: Data, models: Sequence[Data], inputs: Inputs) -> list[Undiagnosed]:
     """Each model paired with the ground truth. A dataset enters at the first step that it lacks."""
+    keep_temporaries_mapped()
     with ExitStack() as stack:
         # A pipe that stands for several of them can be read only once.
         opened: dict[str, Opened] = {}

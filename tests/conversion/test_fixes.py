@@ -39,7 +39,7 @@ def test_a_changed_label_keeps_its_id_and_fields():
         "My marks\r\n\r\n"
         + MARKS.upper()[: len(HEAD)]
         + MARKS[len(HEAD) :].replace("\n", "\r\n,,\r\n"),
-        MARKS.replace(",", ", ").replace("add", "Add").encode("utf-16"),
+        MARKS.replace(",", ", ").replace("add", "Add").replace("dog", "DOG").encode("utf-16"),
         MARKS + MARKS[len(HEAD) :],
     ],
 )

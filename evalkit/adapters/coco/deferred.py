@@ -10,7 +10,8 @@ import numpy as np
 
 from evalkit._support.arrays import Ints, renumbering, stable_order, totals_before
 from evalkit._support.spans import Spans
-from evalkit.adapters.coco.records import EMPTY_BYTES, Annotation, Records, rotation_in
+from evalkit.adapters.coco.record_types import EMPTY_BYTES, Annotation, rotation_in
+from evalkit.adapters.coco.records import Records
 from evalkit.adapters.parsing.json_files import decoded
 from evalkit.geometry.packed_masks import PackedMasks
 from evalkit.schema.boxes import BOXLESS

@@ -12,11 +12,8 @@ from evalkit._support.arrays import BLOCK, Ints, totals_before
 from evalkit._support.threads import in_threads
 from evalkit.adapters.class_names import CLASSES_SKIPPED
 from evalkit.adapters.coco.deferred import entry_fields, record_columns
-from evalkit.adapters.coco.records import (
-    PACKED_BOX_BYTES,
-    RawId,
-    Records,
-)
+from evalkit.adapters.coco.record_types import RawId
+from evalkit.adapters.coco.records import PACKED_BOX_BYTES, Records
 from evalkit.adapters.source import Source
 from evalkit.errors import InputError, RowError, first_few, require_none
 from evalkit.schema.boxes import BOXLESS, Boxes

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from evalkit._support.arrays import renumbering
-from evalkit.adapters.coco.records import ORIENTED_KEYS
+from evalkit.adapters.coco.record_types import ORIENTED_KEYS
 from evalkit.adapters.coco.tables import Tables
 from evalkit.adapters.format import shelves
 from evalkit.adapters.output import Output, extension, partition, size_of, tidy_numbers
