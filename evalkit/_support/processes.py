@@ -7,7 +7,7 @@ plain subprocess does neither, and may also be started from a DataLoader worker.
 import os
 import pickle
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import IO, Any, Generic, NamedTuple, TypeVar
 
@@ -105,15 +105,21 @@ class SharedWork(ExitStack, Generic[T, R]):
 
     def results(self, task: str) -> list[R]:
         """This can be asked once."""
-        done: dict[int, R] = {}
         with self, collector_paused():
-            for row in track(range(len(self._items)), task):
-                if not any(row in helper.finished() for helper in self._helpers):
-                    done[row] = self._function(self._items[row])
-            for helper in self._helpers:
-                helper.stop()
-                helper.answers.seek(0)
-                done |= {
-                    row: pickle.load(helper.answers) for row in helper.finished() if row not in done
-                }
-        return [done[row] for row in range(len(self._items))]
+            return list(self.each(task))
+
+    def each(self, task: str) -> Iterator[R]:
+        """In order, and this process's own as they come, while the helpers go on."""
+        done: dict[int, R] = {}
+        given = 0
+        for row in track(range(len(self._items)), task):
+            if not any(row in helper.finished() for helper in self._helpers):
+                done[row] = self._function(self._items[row])
+            if given in done:
+                yield done.pop(given)
+                given += 1
+        for helper in self._helpers:
+            helper.stop()
+            helper.answers.seek(0)
+            done |= {row: pickle.load(helper.answers) for row in helper.finished() if row >= given}
+        yield from map(done.pop, range(given, len(self._items)))

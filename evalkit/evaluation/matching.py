@@ -126,8 +126,8 @@ def match(
     """
     (truth_rows, rows), detections = shard, measure.found
     rows = rows if left_out is None else rows[~left_out.take(rows)]
-    truth, thresholds = measure.truth.take(truth_rows), thresholds_of(measure, protocol)
-    object_group, group = _groups(truth, detections.image.take(rows), detections.label.take(rows))
+    truth, thresholds = measure.truth, thresholds_of(measure, protocol)
+    object_group, group = _groups((truth, truth_rows), (detections, rows))
     ranked, place, capped = _contenders(detections, rows, group, object_group, protocol)
     group, ranked = group.take(ranked), rows.take(ranked)
     counted, absorbing, absent = (flags.take(truth_rows, axis=-1) for flags in standing)
@@ -140,7 +140,7 @@ def match(
     lanes = Lanes(thresholds, counted, absorbing)
     parts = []
     for wave in _waves(place, group, object_group, protocol):
-        region = truth.crowd[objects] if protocol.crowd in ("region", "group") else None
+        region = truth.crowd[truth_rows[objects]] if protocol.crowd in ("region", "group") else None
         labels = Side(truth_rows.take(objects), object_group.take(objects))
         found = Side(ranked[wave], group[wave])
         blocks = measure.overlaps(labels, found, thresholds[0], region, protocol)
@@ -177,11 +177,13 @@ def _waves(place: Ints, group: Ints, object_group: Ints, protocol: Protocol) -> 
     return [*np.split(stable_order(wave), np.bincount(wave).cumsum()[:-1])]
 
 
-def _groups(truth: Boxes, image: Ints, label: Ints) -> tuple[Ints, Ints]:
-    """One small number for each image and class, for the objects and the detections."""
-    first = min([*truth.image[:1].tolist(), *image[:1].tolist()], default=0)
-    classes = np.int64(max(truth.label.max(initial=0), label.max(initial=0)) + 1)
-    return (truth.image - first) * classes + truth.label, (image - first) * classes + label
+def _groups(*sides: tuple[Boxes, Ints]) -> list[Ints]:
+    """One small number for each image and class, for some rows of each side."""
+    images = [boxes.image.take(rows) for boxes, rows in sides]
+    labels = [boxes.label.take(rows) for boxes, rows in sides]
+    first = min((image[0] for image in images if len(image)), default=0)
+    classes = np.int64(max(label.max(initial=0) for label in labels) + 1)
+    return [(image - first) * classes + label for image, label in zip(images, labels, strict=True)]
 
 
 def _contenders(

@@ -1,7 +1,7 @@
 """The orders in which a box's four numbers come. Inside evalkit it is xywh: corner and size."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from evalkit._support.arrays import Floats
 from evalkit.errors import InputError
@@ -15,7 +15,7 @@ def to_xywh(boxes: ArrayLike, layout: str) -> Floats:
     if layout == "cxcywh":
         xywh[:, :2] -= xywh[:, 2:] / 2
     elif layout != "xywh":
-        xywh[:, 2:] -= xywh[:, :2]
+        _points(xywh)[:, 1] -= _points(xywh)[:, 0]
     return xywh
 
 
@@ -25,8 +25,13 @@ def from_xywh(xywh: ArrayLike, layout: str) -> Floats:
     if layout == "cxcywh":
         boxes[:, :2] += boxes[:, 2:] / 2
     elif layout != "xywh":
-        boxes[:, 2:] += boxes[:, :2]
+        _points(boxes)[:, 1] += _points(boxes)[:, 0]
     return boxes
+
+
+def _points(boxes: Floats) -> NDArray[np.complex128]:
+    """A view with x and y as one number, as numpy is slow along rows of two."""
+    return boxes.view(np.complex128)
 
 
 def _copy_of(boxes: ArrayLike, layout: str) -> Floats:

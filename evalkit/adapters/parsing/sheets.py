@@ -8,8 +8,9 @@ import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
-from itertools import accumulate, chain, compress, islice
+from functools import cached_property, reduce
+from itertools import accumulate, compress, islice
+from operator import iadd
 from typing import Any, NamedTuple
 
 from evalkit._support.tables import csv_cell
@@ -80,7 +81,7 @@ def columns_in(
         kept = [any(row) and list(map(str.strip, row)) != titles for row in rows]
         rows = [(row + [""] * width)[:width] for row in compress(rows, kept)]
         lines = list(compress(lines, kept))
-    cells = list(chain.from_iterable(rows))
+    cells: list[str] = reduce(iadd, rows, [])
     return {
         title: cells[at::width] for at, title in reversed(list(enumerate(titles))) if title
     }, lines

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, Mask
+from evalkit._support.arrays import Floats, Ints, Mask, blocks_of
 from evalkit._support.tables import csv_cell
 from evalkit.adapters.collector import Collector
 from evalkit.adapters.loaded import Loaded
@@ -182,8 +182,12 @@ class Records:
             "other_layouts": layouts[1:],
             "is_classless": bool(names) and self._titles.keys().isdisjoint(("class", "number")),
         }
+        xywh = boxes.xywh
+        xywh.flags.writeable = True  # nothing else has it yet, and a second would be large
         with np.errstate(all="ignore"):  # absurd values are refused later, with their place
-            boxes = replace(boxes, xywh=to_xywh(boxes.xywh, layouts[0]))
+            for part in blocks_of(len(xywh)):
+                xywh[part] = to_xywh(xywh[part], layouts[0])
+        boxes = replace(boxes, xywh=xywh)
         dataset = Dataset(images, classes, boxes, unit or "pixels", notices)
         return _without_sizes_of_boxes(_with_boxes_around_shapes(dataset, self.source.path))
 

@@ -85,9 +85,9 @@ def _add_parts(
 ) -> None:
     listed = list(parts) or [Part(1, 0, 0)]
     helpers = len(listed) // PARTS_WORTH_A_HELPER
-    work = SharedWork(partial(parse, text), listed, helpers, text.file.descriptors)
-    for block in work.results(f"Reading {file.path}"):
-        records.add(block, file)
+    with SharedWork(partial(parse, text), listed, helpers, text.file.descriptors) as work:
+        for block in work.each(f"Reading {file.path}"):
+            records.add(block, file)
 
 
 def read_sheets(source: Source, fits: Callable[[list[str]], bool] = _is_header) -> Records:
