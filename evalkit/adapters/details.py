@@ -54,8 +54,9 @@ def details_of(boxes: Boxes, unit: str) -> list[Details]:
             masks[row] = packed
         corners = stated_corners(part).reshape(-1, 8)
         turned: list[Any] = [None] * len(part)
-        for row in np.flatnonzero(~np.isnan(corners[:, 0])).tolist():
-            turned[row] = tidy_numbers(corners[row], unit)
+        rows = np.flatnonzero(~np.isnan(corners[:, 0]))
+        for row, numbers in zip(rows.tolist(), tidy_numbers(corners[rows], unit), strict=True):
+            turned[row] = numbers
         points = points_of(part)
         counts = (~np.isnan(points[:, :, 0])).sum(axis=1).tolist()
         poses = tidy_numbers(np.nan_to_num(points), unit)

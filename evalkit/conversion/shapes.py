@@ -110,18 +110,20 @@ def _with_outlines_fitted(dataset: Loaded, format: Format, kept: Set[str], insis
         masks = [mask and _as_held(mask, format.holds) for mask in masks]
     else:
         reshaped = is_odd | (insists & ~is_turned & np.array([bool(mask) for mask in masks]))
-        for row in np.flatnonzero(reshaped).tolist():
-            points = corners[row] if is_turned[row] else _points_of(masks[row])
-            corners[row], masks[row] = oriented.smallest_rectangle(points), None
+        corners[reshaped] = oriented.smallest_rectangles(
+            corners[row].ravel().tolist() if is_turned[row] else _points_of(masks[row])
+            for row in np.flatnonzero(reshaped).tolist()
+        )
+        masks = [None if gone else mask for gone, mask in zip(reshaped, masks, strict=True)]
     turned = [None if np.isnan(each[0]) else each for each in corners.reshape(-1, 8).tolist()]
     extras = {"mask": Column.of([mask or None for mask in masks]), "oriented": Column.of(turned)}
     fitted = replace(dataset, boxes=replace(boxes, extras={**boxes.extras, **extras}))
     return fitted.with_notices(dataset.notice(AS_RECTANGLES, reshaped))
 
 
-def _points_of(mask: MaskValue) -> Floats:
+def _points_of(mask: MaskValue) -> list[float]:
     rings = Patch.of(mask).outlines() if isinstance(mask, dict) else mask or []
-    return np.reshape(list(chain.from_iterable(rings)), (-1, 2))
+    return list(chain.from_iterable(rings))
 
 
 def _as_held(mask: MaskValue, holds: Collection[Feature]) -> MaskValue:

@@ -7,6 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from evalkit._support.keywords import with_call_explained
+from evalkit._support.memory import collector_paused
 from evalkit._support.progress import announce
 from evalkit._support.tables import Documented
 from evalkit.adapters.format import Format
@@ -92,6 +93,7 @@ def write(
     )
 
 
+@collector_paused()
 def write_dataset(dataset: Loaded, path: str, format: str, inputs: Inputs) -> Conversion:
     target, is_folder = writable(format, path, overwrite=inputs.overwrite)
     if inputs.pictures and not is_folder:

@@ -170,12 +170,11 @@ class Result(Tabular):
     def classes(self) -> tuple[ClassScore, ...]:
         objects = self.objects
         found, outcomes = self.detections.boxes, self.outcomes()
-        kept = found.score >= (-np.inf if self.confidence is None else self.confidence)
-        detections, true, false = (
-            np.bincount(found.label[mask], minlength=len(objects))
-            for mask in (kept, kept & outcomes.true, kept & outcomes.false)
-        )
-        counts = (objects, detections, true, false, objects - true)
+        kept = slice(None) if self.confidence is None else found.score >= self.confidence
+        cell = found.label[kept] * len(Outcome) + outcomes.outcome[kept]
+        table = np.bincount(cell, minlength=len(objects) * len(Outcome)).reshape(-1, len(Outcome))
+        true, false = table[:, Outcome.TRUE_POSITIVE], table[:, Outcome.FALSE_POSITIVE]
+        counts = (objects, table.sum(axis=1), true, false, objects - true)
         f1 = np.where(objects > 0, ratio(2 * true, true + false + objects), np.nan)
         shares = (ratio(true, true + false), ratio(true, objects), f1)
         columns = [*(c.tolist() for c in counts), *(list(map(defined, s)) for s in shares)]

@@ -1,8 +1,12 @@
 """Oriented boxes, and other quadrilaterals, as (N, 4, 2) corners."""
 
-import numpy as np
+from collections.abc import Iterable, Sequence
+from itertools import starmap
 
-from evalkit._support.arrays import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit._support.arrays import BLOCK, Floats, cut_by_cost, distinct
 from evalkit.geometry.polygons import cross, segments_cross
 
 _UNIT_SQUARE = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
@@ -100,29 +104,40 @@ def skew_of(corners: Floats) -> Floats:
     return skew
 
 
-def smallest_rectangle(points: Floats) -> Floats:
-    """(4, 2) corners. One of its sides lies along the points' convex hull."""
-    hull = _convex_hull(points)
-    step = np.roll(hull, -1, axis=0) - hull
-    angle = np.arctan2(step[:, 1], step[:, 0])
-    axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]).T
-    along = axes @ hull.T
-    low, size = along.min(axis=2), np.ptp(along, axis=2)
-    best = size.prod(axis=1).argmin()
-    corners: Floats = (low[best] + size[best] * _UNIT_SQUARE) @ axes[best]
+def smallest_rectangles(clouds: Iterable[Sequence[float]]) -> Floats:
+    """(N, 4, 2) corners, around each flat list of x and y."""
+    hulls = list(map(_convex_hull, clouds))
+    sizes, corners = np.array(list(map(len, hulls)), np.int64), np.empty((len(hulls), 4, 2))
+    for size in distinct(sizes).tolist():
+        alike = np.flatnonzero(sizes == size)
+        for block in cut_by_cost(sizes[alike] ** 2, BLOCK):
+            corners[alike[block]] = _around_hulls(np.array([hulls[row] for row in alike[block]]))
     return corners
 
 
-def _convex_hull(points: Floats) -> Floats:
-    ordered = sorted(set(map(tuple, points.tolist())))
-    hull: list[tuple[float, ...]] = []
+def _around_hulls(hulls: NDArray[np.complex128]) -> Floats:
+    """Points are x + iy. One side of the smallest rectangle lies along an edge of the hull."""
+    turn = np.exp(1j * np.angle(np.roll(hulls, -1, axis=1) - hulls))
+    seen = hulls.T[:, :, None] * turn.conj()  # each point, from each edge
+    low, high = (
+        np.stack([end(seen.real, axis=0), end(seen.imag, axis=0)], axis=-1)
+        for end in (np.min, np.max)
+    )
+    best = np.arange(len(hulls)), (high - low).prod(axis=2).argmin(axis=1)
+    upright = upright_corners(np.hstack([low[best], (high - low)[best]]))
+    corners = (upright[..., 0] + 1j * upright[..., 1]) * turn[best][:, None]
+    return np.stack([corners.real, corners.imag], axis=-1)
+
+
+def _convex_hull(numbers: Sequence[float]) -> list[complex]:
+    ordered = list(starmap(complex, sorted({*zip(numbers[0::2], numbers[1::2], strict=True)})))
+    hull: list[complex] = []
     for side in (ordered, ordered[::-1]):
         floor = len(hull) + 2
-        for x, y in side:
+        for point in side:
             while len(hull) >= floor:
-                (ax, ay), (bx, by) = hull[-2:]
-                if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
+                if ((hull[-1] - hull[-2]).conjugate() * (point - hull[-2])).imag > 0:
                     break
                 hull.pop()
-            hull.append((x, y))
-    return np.array(hull)
+            hull.append(point)
+    return hull

@@ -80,7 +80,7 @@ def telling_names(fields: Mapping[str, Any]) -> Iterable[str]:
 def class_ids_in(fields: Mapping[str, Any], name: str) -> list[Id]:
     listed = fields.get(name)
     ids = listed if isinstance(listed, list) else []
-    return [canonical_id(id_) for id_ in ids if isinstance(id_, int | float | str)]
+    return [canonical_id(id_) for id_ in ids if isinstance(id_, (int, float, str))]
 
 
 def with_class_ids(new_id: Mapping[Id, Id | None], fields: dict[str, Any]) -> dict[str, Any]:

@@ -38,10 +38,20 @@ def test_a_rectangle_covers_itself_at_any_angle():
     )
 
 
-def test_the_smallest_rectangle_equals_shapely():
-    for points in np.random.default_rng(0).random((30, 9, 2)):
-        area = Polygon(oriented.smallest_rectangle(points)).area
-        assert area == pytest.approx(MultiPoint(points).minimum_rotated_rectangle.area)
+def test_the_smallest_rectangles_equal_shapely():
+    rng = np.random.default_rng(0)
+    clouds = [rng.random((count, 2)) for count in rng.integers(3, 40, 60)]
+    found = oriented.smallest_rectangles(points.ravel().tolist() for points in clouds)
+    for points, corners in zip(clouds, found, strict=True):
+        cloud = MultiPoint(points)
+        assert Polygon(corners).area == pytest.approx(cloud.minimum_rotated_rectangle.area)
+        assert Polygon(corners).buffer(1e-9).covers(cloud)
+
+
+def test_points_in_a_line_get_a_rectangle_without_area():
+    dot, line = oriented.smallest_rectangles([[2, 3] * 3, [0, 0, 3, 4, 6, 8]])
+    assert dot.tolist() == [[2, 3]] * 4
+    assert line == pytest.approx(np.array([[0, 0], [6, 8], [6, 8], [0, 0]]))
 
 
 @pytest.mark.parametrize("seed", range(20))
