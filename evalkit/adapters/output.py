@@ -3,11 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -54,7 +55,7 @@ class Row(NamedTuple):
     difficult: bool
 
 
-FILES_PER_STEP = 2000
+FILES_PER_STEP = 500
 
 
 @dataclass(eq=False)
@@ -87,18 +88,12 @@ class Output:
                     data = data[file.write(data) :]
         self.written.append(name)
 
-    def write_each(self, names: Sequence[str], text_of: Callable[[int], str]) -> None:
-        """A file for each name. While one thread waits for the disk, another makes its text."""
-
-        def write(rows: range) -> None:
-            for row in rows:
-                self.write(text_of(row), names[row])
-
-        for start in track(range(0, len(names), FILES_PER_STEP), "Writing"):
-            step = range(len(names))[start : start + FILES_PER_STEP]
-            in_threads(
-                write, [step[: len(step) // 2], step[len(step) // 2 :]], worth_it=len(step) > 200
-            )
+    def write_each(self, names: Mapping[int, str], text_of: Callable[[int], str]) -> None:
+        """A file for each image. Texts are made first, or they would keep the GIL from the disk."""
+        images = list(names)
+        for start in track(range(0, len(images), FILES_PER_STEP), "Writing"):
+            files = [(text_of(row), names[row]) for row in images[start : start + FILES_PER_STEP]]
+            in_threads(lambda file: self.write(*file), files, worth_it=len(files) > 200)
 
     def write_csv(self, rows: list[list[object]]) -> None:
         texts = dict.fromkeys(cell for row in rows for cell in row if isinstance(cell, str))
@@ -191,6 +186,11 @@ def tidy_array(values: Any, unit: str = "pixels", exact: Mask | None = None) -> 
     mixed: NDArray[Any] = rounded.astype(object)
     mixed[whole] = rounded[whole].astype(np.int64)
     return mixed
+
+
+def numbers_as_text(numbers: list[float]) -> str:
+    """With spaces between them. msgspec spells floats several times as fast as `str`."""
+    return msgspec.json.encode(numbers)[1:-1].replace(b",", b" ").decode()
 
 
 def rows_by_image(dataset: Dataset, layout: str = "xyxy") -> list[list[Row]]:

@@ -101,8 +101,10 @@ def _with_unsplit_in_train(dataset: Loaded) -> Loaded:
     """Trainers read only the splits that they know."""
     images = dataset.images
     known = [rows for name, rows in images.splits.items() if split_kind(name) in SPLIT_KINDS]
-    rows = np.setdiff1d(np.arange(len(images)), np.concatenate([*images.splits.values(), []]))
-    if not known or not len(rows):
+    if not known:
+        return dataset
+    rows = np.setdiff1d(np.arange(len(images)), np.concatenate(list(images.splits.values())))
+    if not len(rows):
         return dataset
     train = next((name for name in images.splits if split_kind(name) == "train"), "train")
     splits = {**images.splits, train: np.union1d(images.splits.get(train, rows), rows)}

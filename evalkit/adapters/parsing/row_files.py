@@ -66,12 +66,17 @@ def write_rows(
     last_lines: Callable[[int], str] = lambda _image: "",
 ) -> None:
     """`places` are the folders of the labels and of the pictures."""
-    objects = objects_by_image(dataset, layout)
+    objects, files = objects_by_image(dataset, layout), {}
     for image, split, stem in output.by_split(dataset.images):
         labels, pictures = (place.format(split=split or unsplit) + stem for place in places)
-        lines = [" ".join(map(str, words(*each))) + "\n" for each in objects[image]]
-        output.write("".join(lines) + last_lines(image), f"{labels}.txt")
+        files[image] = f"{labels}.txt"
         output.pictures[pictures + extension(dataset.images, image)] = image
+
+    def text_of(image: int) -> str:
+        lines = [" ".join(map(str, words(*each))) + "\n" for each in objects[image]]
+        return "".join(lines) + last_lines(image)
+
+    output.write_each(files, text_of)
 
 
 ROW_SHELVES = shelves(

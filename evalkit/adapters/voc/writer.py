@@ -8,7 +8,7 @@ import numpy as np
 
 from evalkit.adapters.details import NO_DETAILS, Details, objects_by_image, text_of_value
 from evalkit.adapters.folders import SPLIT_KINDS
-from evalkit.adapters.output import Output, Row, extension, safe_name, size_of
+from evalkit.adapters.output import Output, Row, extension, numbers_as_text, safe_name, size_of
 from evalkit.adapters.parsing.json_files import json_bytes
 from evalkit.adapters.parsing.xml_files import escaped
 from evalkit.adapters.source import Source
@@ -48,7 +48,7 @@ def write_voc(dataset: Dataset, output: Output) -> None:
         output.pictures[f"JPEGImages/{stem}{suffix}"] = image
         filenames.append(base_of(stem) + suffix)
     output.write_each(
-        [f"Annotations/{stem}.xml" for stem in stems],
+        {image: f"Annotations/{stem}.xml" for image, stem in enumerate(stems)},
         lambda row: "".join(_annotation(filenames[row], size_of(images, row), rows[row])),
     )
 
@@ -97,12 +97,13 @@ def _annotation(
             "    <depth>3</depth>\n  </size>\n"
         )
     yield "  <segmented>0</segmented>\n"
-    for (_, name, (xmin, ymin, xmax, ymax), score, _, difficult), details in objects:
+    for (_, name, box, score, _, difficult), details in objects:
+        xmin, ymin, xmax, ymax = numbers_as_text(box).split()
         scored = "" if score is None else f"    <score>{score}</score>\n"
         described = _USUAL_MARKS if details is NO_DETAILS else "".join(_described(details))
         yield (
             f"  <object>\n    <name>{escaped(name)}</name>\n{described}"
-            f"    <difficult>{difficult:d}</difficult>\n{scored}"
+            f"    <difficult>{int(difficult)}</difficult>\n{scored}"
             f"    <bndbox>\n      <xmin>{xmin}</xmin>\n      <ymin>{ymin}</ymin>\n"
             f"      <xmax>{xmax}</xmax>\n      <ymax>{ymax}</ymax>\n    </bndbox>\n  </object>\n"
         )

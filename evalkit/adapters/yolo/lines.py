@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalkit.adapters.details import Details
-from evalkit.adapters.output import Row
+from evalkit.adapters.output import Row, numbers_as_text
 from evalkit.geometry.polygons import rectangle
 from evalkit.schema.dataset import Dataset
 from evalkit.schema.fields import MIRRORS, NAMES_BY_CLASS, SIGMAS, TRACK
@@ -20,7 +20,7 @@ def line_of(index: int, row: Row, details: Details, shape: str | None, points: i
     elif shape == "keypoints":
         given = [n for point in details.keypoints or () for n in point]
         numbers = [*numbers, *given, *[0] * (3 * points - len(given))]
-    place = f"{x} {y} {w} {h}" if numbers is row.box else " ".join(map(str, numbers))
+    place = numbers_as_text(numbers)
     if row.score is None:
         return f"{index} {place}\n"
     track = details.attributes.get(TRACK)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from evalkit._support.progress import track
 from evalkit.adapters.details import objects_by_image
 from evalkit.adapters.output import Output, extension, partition
 from evalkit.adapters.source import Source
@@ -61,16 +60,20 @@ def write_yolo(dataset: Dataset, output: Output) -> None:
     objects = objects_by_image(dataset, "cxcywh")
     poses = pose_settings(dataset, index) if output.shape == "keypoints" else {}
     points = poses["kpt_shape"][0] if poses else 0
+
+    def text_of(image: int) -> str:
+        return "".join(
+            line_of(index[row.label], row, details, output.shape, points)
+            for row, details in objects[image]
+        )
+
+    files = {}
     for folder, members in folders.items():
         output.make_folder(f"images/{folder}")
-        stems = list(zip(members, output.file_stems(images, members), strict=True))
-        for image, stem in track(stems, "Writing"):
-            lines = [
-                line_of(index[row.label], row, details, output.shape, points)
-                for row, details in objects[image]
-            ]
-            output.write("".join(lines), f"labels/{folder}/{stem}.txt")
+        for image, stem in zip(members, output.file_stems(images, members), strict=True):
+            files[image] = f"labels/{folder}/{stem}.txt"
             output.pictures[f"images/{folder}/{stem}{extension(images, image)}"] = image
+    output.write_each(files, text_of)
 
     places = _places(images, folders, unsplit)
     places = kept | {split: [f"images/{folder}" for folder in places[split]] for split in places}
