@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pycocotools import cocoeval as original
 
+from evalkit._support.arrays import distinct
 from evalkit.adapters.loaded import Loaded
 from evalkit.coco.accumulating import SHAPES_BY_KIND, accumulated
 from evalkit.coco.columns import Annotations, Peculiar, chosen, of_plain_labels, of_records
@@ -55,9 +56,9 @@ class COCOeval(original.COCOeval):  # type: ignore[misc]
             self._evaluated = self.evalImgs
             return
         print(f"Running per image evaluation...\nEvaluate annotation type *{params.iouType}*")
-        params.imgIds = list(np.unique(params.imgIds))
+        params.imgIds = list(distinct(np.ravel(params.imgIds)))
         if params.useCats:
-            params.catIds = list(np.unique(params.catIds))
+            params.catIds = list(distinct(np.ravel(params.catIds)))
         params.maxDets = sorted(params.maxDets)
         self._paramsEval = _copy_of(params)
         self._run, self.eval = _Run(self.cocoGt, self.cocoDt, _copy_of(params)), dict[str, Any]()

@@ -115,12 +115,11 @@ def matched(
     ranking, liable, excused, *parts = in_threads(call, jobs, worth_it=is_large(measure))
     joined = matches or Matches.joined(parts)
     ranked = joined.take(stable_order(ranking.position.take(joined.detection)))
-    liable[:, ranked.capped] = False
     if left_out is not None:
         excused = left_out if excused is None else excused | left_out
-    if excused is not None:
-        liable &= ~excused
-
+    may_be_false = np.ones(len(found), bool) if excused is None else ~excused
+    may_be_false[ranked.capped] = False
+    liable &= may_be_false
     return Matched(ranking, ranked, standing, liable, excused)
 
 

@@ -1,13 +1,14 @@
 """Writing tasks that Label Studio imports, and the labelling config that fits them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from math import degrees
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evalkit._support.tables import printable
 from evalkit.adapters.details import Details, objects_by_image
@@ -86,9 +87,9 @@ def _addresses(images: Images, output: Output) -> list[tuple[str, str]]:
     return [(key, address) for address in addresses]
 
 
-def _percent(numbers: Iterable[float]) -> list[float]:
-    """To ten decimals. `round` with a number of digits is five times slower."""
-    return [round(number * 1e12) / 1e10 for number in numbers]
+def _percent(fractions: ArrayLike) -> Any:
+    """To ten decimals, as lists."""
+    return (np.rint(np.multiply(fractions, 1e12)) / 1e10 + 0.0).tolist()  # and never -0.0
 
 
 def _items(
@@ -105,8 +106,7 @@ def _items(
 
     meta = {**details.attributes, **({"keypoint_names": point_names} if details.keypoints else {})}
     if details.rings:
-        numbers = _percent(details.rings[0])
-        outline = {"points": list(zip(numbers[0::2], numbers[1::2], strict=True)), "closed": True}
+        outline = {"points": _percent(np.reshape(details.rings[0], (-1, 2))), "closed": True}
         yield item(id_, "polygonlabels", row.name, outline, meta)
     else:
         yield item(id_, "rectanglelabels", row.name, _rectangle(row, details, size), meta)
