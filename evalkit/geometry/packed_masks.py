@@ -16,6 +16,8 @@ CHARACTERS_PER_BLOCK = 1 << 18
 MISFIT = "a mask's run lengths do not add up to its height times its width"
 _DAMAGED = "a mask's packed run lengths are damaged"
 _MORE, _ZERO, _LONGEST_NUMBER = 32, ord("0"), 7
+# Leading bits that no mask's number reaches, so that a larger one cannot wrap round and add up.
+_TOO_HIGH = (MOST_PIXELS >> 5) + 1
 
 
 class Runs(NamedTuple):
@@ -141,7 +143,8 @@ def _numbers_in(text: Spans) -> tuple[Ints, Ints]:
     is_last = ~goes_on.take(leading + 1)
     at, longer = leading[is_last], (leading - np.arange(len(leading)))[is_last]
     for _ in range(_LONGEST_NUMBER - 1):
-        numbers[longer] = numbers.take(longer) << 5 | code.take(at) & _MORE - 1
+        high = numbers.take(longer).clip(-_TOO_HIGH, _TOO_HIGH)
+        numbers[longer] = high << 5 | code.take(at) & _MORE - 1
         further = goes_on.take(at - 1)
         at, longer = at[further] - 1, longer[further]
     if len(longer):

@@ -4,6 +4,7 @@ from pycocotools import mask as coco_mask
 from shape_scenes import bitmap, packed, plain_runs, turned
 from shapely import MultiPoint, Polygon
 
+from evalkit.errors import RowError
 from evalkit.geometry import oriented, run_lengths
 from evalkit.geometry.polygons import Rings, as_one_ring
 
@@ -97,3 +98,43 @@ def test_packed_masks_are_measured_and_intersected_as_their_pixels_are(seed):
     own, other = np.sort(rng.integers(40, size=100)), rng.integers(40, size=100)
     shared = masks.runs().shared_with(masks.take(other).runs(), own)
     assert shared.tolist() == (pixels[own] & pixels[other]).sum(axis=(1, 2)).tolist()
+
+
+def counts_in(text):
+    """Five bits to a character, a sixth for more, and differences from the fourth count on."""
+    counts, digits = [], []
+    for code in (ord(character) - ord("0") for character in text):
+        digits.append(code)
+        if not 0 <= code < 64 or len(digits) > 7:
+            return None
+        if code < 32:
+            number = sum(digit % 32 * 32**place for place, digit in enumerate(digits))
+            number -= 32 ** len(digits) if code >= 16 else 0
+            counts.append(number + (counts[-2] if len(counts) > 2 else 0))
+            digits = []
+    return None if digits else counts
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_text_is_refused_at_its_row_unless_it_is_still_a_mask(seed):
+    rng = np.random.default_rng(seed)
+    sound = run_lengths.from_bitmaps(rng.random((6, 9, 11)) < rng.random((6, 1, 1)) ** 3)
+    for _ in range(300):
+        row = int(rng.integers(len(sound)))
+        text = sound[row]["counts"]
+        at, cut, added = rng.integers([len(text), 3, 3])
+        text = text[:at] + "".join(map(chr, rng.integers(46, 114, added))) + text[at + cut :]
+        masks = [*sound[:row], {"size": [9, 11], "counts": text}, *sound[row + 1 :]]
+        counts = counts_in(text)
+        if counts and min(counts) >= 0 and sum(counts) == 9 * 11:
+            assert run_lengths.checked_areas(masks)[row] == sum(counts[1::2])
+            continue
+        with pytest.raises(RowError) as refusal:
+            run_lengths.checked_areas(masks)
+        assert refusal.value.row == row, text
+
+
+def test_a_count_that_adds_up_only_in_32_bits_is_refused():
+    assert counts_in("bQPPPP4a1") == [2**32 + 50, 49]
+    with pytest.raises(RowError, match="do not add up"):
+        run_lengths.checked_areas([{"size": [9, 11], "counts": "bQPPPP4a1"}])
