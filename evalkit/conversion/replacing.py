@@ -20,6 +20,7 @@ from evalkit.conversion.earlier import Earlier
 from evalkit.errors import InputError
 from evalkit.schema.naming import PICTURE_SUFFIXES, split_kind, stem_of
 from evalkit.schema.notices import Notice
+from evalkit.storage.gzipped import GZIPPED_LABELS, DiskThroughGzip
 from evalkit.storage.pictures import Picture, picture_at
 from evalkit.storage.placing import place_among, place_whole, refuse_if_source, write_file
 from evalkit.storage.store import suffix_of
@@ -49,6 +50,7 @@ def commit(
     plan.merge_pictures()
     notices += plan.clear_pictures()
     plan.refuse_leaks()
+    plan.refuse_gzipped_labels()
 
     home = os.path.realpath(path)
     for folder in set(map(os.path.dirname, plan.removals)):
@@ -208,6 +210,17 @@ class _Replacement:
             twin = labels.get(os.path.basename(name))
             if shared and twin and self._has_boxes(name) and self._is_same(name, twin):
                 self.refuse(name, fault)
+
+    def refuse_gzipped_labels(self) -> None:
+        """They are never replaced, and the next reading would blend them with the new ones."""
+        unpacked = {name.removesuffix(".gz") for name in self.old if name.endswith(GZIPPED_LABELS)}
+        unshadowed = unpacked - self.new - (self.old - self.removals)
+        as_read = Source(self.earlier.path, self.earlier.inputs, DiskThroughGzip())
+        for name in sorted(unshadowed & self.format.shelved(as_read).keys()) if unshadowed else ():
+            if claims(self.format, as_read.sample(as_read.path_of(name))):
+                self.refuse(
+                    f"{name}.gz", "holds labels, which are not replaced while gzipped", "unpack it"
+                )
 
 
 def _split_of(picture: str) -> str | None:

@@ -15,7 +15,14 @@ from typing import IO, Any
 from evalkit.errors import InputError
 from evalkit.schema.naming import PICTURE_SUFFIXES
 from evalkit.storage.files import DATASET_FILE_LIMIT, MIB, File, HeldFile, require_within
-from evalkit.storage.store import DEEPEST_FOLDER, HIDDEN, LITTER_FOLDERS, Store, suffix_of
+from evalkit.storage.store import (
+    DEEPEST_FOLDER,
+    HEAD_BYTES,
+    HIDDEN,
+    LITTER_FOLDERS,
+    Store,
+    suffix_of,
+)
 
 # Labels pack to about a tenth, and never to a 250th. Below the floor, anything is cheap to unpack.
 MOST_EXPANSION, EXPANSION_FLOOR = 250, 256 * MIB
@@ -62,14 +69,22 @@ def _require_plausible(path: str, unpacked: int, packed: int) -> None:
         )
 
 
-def gunzipped(file: File) -> HeldFile:
+def gunzipped_head(file: File) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=_Cursor(file), mode="rb") as stream:
+            return stream.read(HEAD_BYTES)
+    except _DAMAGE as error:
+        raise _damaged(file.path, error) from None
+
+
+def gunzipped(file: File, limit: int = DATASET_FILE_LIMIT) -> HeldFile:
     packed, unpacked = _Cursor(file), io.BytesIO()
     try:
         with gzip.GzipFile(fileobj=packed, mode="rb") as stream:
             while piece := stream.read(4 * MIB):
                 unpacked.write(piece)
                 _require_plausible(file.path, unpacked.tell(), packed.tell())
-                require_within(file.path, unpacked.tell(), DATASET_FILE_LIMIT)
+                require_within(file.path, unpacked.tell(), limit)
     except _DAMAGE as error:
         raise _damaged(file.path, error) from None
     return HeldFile(file.path, unpacked.getvalue())

@@ -2,13 +2,15 @@
 
 import io
 import os
+import re
 import stat
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from evalkit.errors import InputError
-from evalkit.storage.disk import Disk, file_at
+from evalkit.storage.disk import file_at
 from evalkit.storage.files import DATASET_FILE_LIMIT, MIB, File, HeldFile, require_within
+from evalkit.storage.gzipped import DiskThroughGzip
 from evalkit.storage.recovery import settle_around
 from evalkit.storage.store import Store, suffix_of
 
@@ -73,7 +75,7 @@ class Opened(os.PathLike[str]):
         is_stream = self.path == "-" or self.path.startswith(("/dev/fd/", "/dev/std", "/proc/"))
         if not is_stream:
             settle_around(self.path)
-        disk = Disk()
+        disk = DiskThroughGzip()
         if disk.is_folder(self.path):
             return Place(disk, self.path)
         start = self.file.read(0, _TAR_MARK.stop)
@@ -92,6 +94,8 @@ class Opened(os.PathLike[str]):
 def open_file(path: str | os.PathLike[str], limit: int) -> File:
     """A file of settings that the user named, which may be a pipe too."""
     file = Opened(path).file
+    if file.read(0, len(_ZIP[0])) in _ZIP:
+        raise InputError(f"{file.path}: is a zip, where one file is needed; unpack and name that")
     require_within(file.path, file.size, limit)
     return file
 
@@ -117,6 +121,13 @@ def _file_or_stream(path: str) -> File:
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder") from None
     except (OSError, ValueError) as error:
+        if isinstance(error, NotADirectoryError) and (
+            archive := re.match(r"(?i).*?\.zip(?=/)", path)
+        ):
+            raise InputError(
+                f"{path}: lies in an archive; name {archive[0]} itself, with --split for a part "
+                "of it, or unpack it"
+            ) from None
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from None
 
 

@@ -1,5 +1,6 @@
 """What --overwrite may touch, and where a destination may lie."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -212,3 +213,15 @@ def test_a_whole_subfolder_without_labels_is_counted():
     put({"v/Annotations/a.xml": voc(("cat", BOX)), "v/JPEGImages/a.jpg": (200, 100)})
     put({"v/JPEGImages/night/b.jpg": (200, 100)})
     assert "without labels" in refusal(evalkit.convert, "v", "out", "yolo", strict=True)
+
+
+@pytest.mark.parametrize("keeps_plain", [False, True])
+def test_gzipped_labels_are_neither_removed_nor_blended_with_the_new_ones(keeps_plain):
+    evalkit.convert(coco([("a", "cat", (1, 2, 3, 4))], ["a"]), "out", "voc")
+    labels = Path("out/Annotations/a.xml")
+    Path(f"{labels}.gz").write_bytes(gzip.compress(labels.read_bytes()))
+    if not keeps_plain:
+        labels.unlink()
+    before, new = tree("out"), coco([("b", "cat", (1, 2, 3, 4))], ["b"])
+    assert "a.xml.gz" in refusal(evalkit.convert, new, "out", "voc", overwrite=True)
+    assert tree("out") == before

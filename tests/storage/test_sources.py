@@ -24,6 +24,7 @@ from evalkit.storage.disk import Disk
 from evalkit.storage.opening import Opened
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs pipes and descriptors")
+LABEL_SUFFIXES = (".json", ".xml", ".txt")
 BOX = (10, 20, 30, 40)
 PETS = coco([("a", "cat", BOX), ("b", "dog", BOX)])
 
@@ -160,6 +161,31 @@ def test_gzip(name):
     evalkit.convert(PETS, name, {"json": "coco", "csv": "csv", "xml": "cvat"}[name[2:]])
     put({f"{name}.gz": gzip.compress(Path(name).read_bytes())})
     assert listing(evalkit.read(f"{name}.gz")) == listing(evalkit.read(PETS))
+
+
+@pytest.mark.parametrize("format", ["coco", "voc", "yolo", "labelme", "kitti"])
+@pytest.mark.parametrize("keeps_plain", [False, True])
+def test_gzipped_files_in_a_folder_count_once(format, keeps_plain):
+    evalkit.convert(PETS, "labels", format, val_fraction=0.5)
+    whole = evalkit.read("labels")
+    for path in [path for path in Path("labels").rglob("*") if path.suffix in LABEL_SUFFIXES]:
+        Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        if not keeps_plain:
+            path.unlink()
+    read = evalkit.read("labels")
+    assert read.boxes.xywh.tolist() == whole.boxes.xywh.tolist()
+    assert (sorted(read.images.stems), read.classes.names) == (["a", "b"], ("cat", "dog"))
+
+
+def test_a_damaged_gzip_in_a_folder_is_named():
+    put({"labels/train.json": PETS, "labels/val.json.gz": gzip.compress(b"{}" * 99)[:-12]})
+    assert "val.json.gz" in refusal(evalkit.read, "labels")
+
+
+def test_a_zip_where_one_file_is_needed():
+    archive = pack("x.zip", {"data.yaml": "names: [cat]"})
+    assert "is a zip" in refusal(evalkit.read, PETS, names=archive)
+    assert "name x.zip itself" in refusal(evalkit.read, "x.zip/data.yaml")
 
 
 @posix
