@@ -87,4 +87,4 @@ elif __name__ == "__main__":
     )
     print("|" + " --- |" * 8)
     for case in CASES:
-        measure(*case, int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+        measure(*case, int(sys.argv[1]) if len(sys.argv) > 1 else 1500)
