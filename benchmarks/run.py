@@ -22,6 +22,7 @@ import psutil
 import evalkit
 
 HERE = Path(__file__).parent
+SECONDS_PER_RACE, SECONDS_PER_SOLO = 4, 0.5  # on each seed; a longer round is run once
 # The tools come from this interpreter's environment, and may keep their bytecode.
 ENVIRONMENT = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
 
@@ -57,13 +58,16 @@ def launch(run, folder, watch_memory=False):
 
 
 def measure(job, folders):
-    """One watched run that also warms the caches, then one timed run per seed, tools in turn."""
+    """One watched run of each tool, then timed rounds on each seed, tools in turn."""
     runs = (job.ours, *job.peers)
     memory = [launch(run, folders[0], watch_memory=True)[2] for run in runs]
     seconds, agree = [], True
     for folder in folders:
-        times, answers, _ = zip(*(launch(run, folder) for run in runs), strict=True)
-        seconds.append(times)
+        launch(job.ours, folder)  # or the first tool would fill the file cache for the others
+        end = time.perf_counter() + (SECONDS_PER_RACE if job.peers else SECONDS_PER_SOLO)
+        while time.perf_counter() < end:
+            times, answers, _ = zip(*(launch(run, folder) for run in runs), strict=True)
+            seconds.append(times)
         ours, *others = (np.array(answer, float) for answer in answers)
         agree &= all(np.allclose(ours, other, job.tolerance, 0, equal_nan=True) for other in others)
     medians = [statistics.median(column) for column in zip(*seconds, strict=True)]
