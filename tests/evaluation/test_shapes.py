@@ -170,3 +170,17 @@ def test_errors_are_told_by_the_shape():
     assert {kind for kind, error in errors.items() if error.count} == {"bkg", "miss"}
     same = coco([("a", "cat", BOX, {"segmentation": [upper], "score": 1})])
     assert evalkit.compare(truth, found, same, shape="mask").delta == 1
+
+
+@pytest.mark.parametrize("others", [{}, {"note": "only the widest record type takes this"}])
+def test_a_pose_said_to_have_no_keypoints_is_no_object(others):
+    pose = {"keypoints": [20, 30, 2] * 17, "area": 1200}
+    truth = coco(
+        [
+            ("a", "cat", BOX, pose | {"num_keypoints": 17} | others),
+            ("b", "cat", BOX, pose | {"num_keypoints": 0} | others),
+        ]
+    )
+    found = [{"image_id": 1, "category_id": 1, "score": 0.9, "keypoints": pose["keypoints"]}]
+    result = evalkit.evaluate(truth, found, "coco", shape="keypoints")
+    assert (result.classes[0].objects, result.map) == (1, 1)

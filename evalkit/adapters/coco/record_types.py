@@ -95,6 +95,11 @@ class TurnedLabel(Label, gc=False, forbid_unknown_fields=True):
     rbox: Numbers | None = None
 
 
+class PoseLabel(Label, gc=False, forbid_unknown_fields=True, kw_only=True):
+    points: Numbers = msgspec.field(name="keypoints")
+    num_keypoints: int
+
+
 class Annotation(msgspec.Struct, gc=False):
     """Everything that a record may hold. Masks and keypoints are skipped unparsed."""
 
@@ -166,6 +171,6 @@ def record_types(shape: str | None) -> tuple[Any, ...]:
     A shape is parsed at once if it is wanted, if it is small, or if no box comes with it.
     """
     masks = BoxedMaskResult if shape == "mask" else MaskResult
-    poses = BoxedPoseResult if shape == "keypoints" else PoseResult
-    shaped = masks, poses, TurnedResult, ShapedResult, TurnedLabel
+    poses = (BoxedPoseResult, PoseLabel) if shape == "keypoints" else (PoseResult,)
+    shaped = masks, *poses, TurnedResult, ShapedResult, TurnedLabel
     return Result, Label, NamedResult, *shaped, Annotation

@@ -107,7 +107,7 @@ class Decoder:
             run["oriented"] = bytes([len(row.poly) > EMPTY_BYTES for row in rows])
         elif "obb" in fields:
             run |= _numbers("oriented", [row.poly or row.obb or row.rbox or () for row in rows])
-        if "obb" in fields:
+        if "obb" in fields or "num_keypoints" in fields:
             run["fields"] = b"\1" * len(rows)
         return run
 
