@@ -111,15 +111,17 @@ def run_starts(*columns: NDArray[Any]) -> Mask:
 
 def place_in_run(values: NDArray[Any]) -> Ints:
     """0, 1, 2, ... within each run of equal values."""
-    rows = np.arange(len(values))
-    place: Ints = rows - np.maximum.accumulate(rows * run_starts(values))
+    is_first = run_starts(values)
+    place: Ints = np.arange(len(values))
+    place -= np.flatnonzero(is_first).take(totals_before(is_first)[1:] - 1)
     return place
 
 
 def expand(start: Ints, count: Ints) -> tuple[Ints, Ints]:
     """Spell out ranges. Returns the range that each member belongs to, and the member."""
-    owner = np.repeat(np.arange(len(count)), count)
-    member = (start - totals_before(count)[:-1]).take(owner)
+    before = totals_before(count)
+    owner = np.bincount(before[1:], minlength=1)[:-1].cumsum()  # np.repeat is slow for short ones
+    member = (start - before[:-1]).take(owner)
     member += np.arange(len(owner))
     return owner, member
 
@@ -128,8 +130,9 @@ def totals_before(values: Ints | Mask) -> Ints:
     """The sum of the values before each row, and then the sum of all."""
     totals: Ints = np.empty(len(values) + 1, np.int32 if values.dtype == bool else np.int64)
     totals[0] = 0
-    totals[1:] = values
-    return np.cumsum(totals, dtype=totals.dtype, out=totals)
+    # cumsum holds the GIL if it has to cast, or works in place.
+    values.astype(totals.dtype, copy=False).cumsum(dtype=totals.dtype, out=totals[1:])
+    return totals
 
 
 def cut_by_cost(cost: Ints, budget: int) -> list[slice]:

@@ -107,7 +107,7 @@ def _highest_from_here_on(values: Floats, curve: Ints) -> Floats:
     # Complex numbers compare by their real part first, so the running maximum restarts per curve.
     keyed = np.empty(len(values), complex)
     keyed.real, keyed.imag = -curve[::-1], values[::-1]
-    return np.maximum.accumulate(keyed, out=keyed).imag[::-1]
+    return np.maximum.accumulate(keyed).imag[::-1]
 
 
 def _slope_to_full_recall(hits: Ints, false_total: Ints, objects: Ints) -> Floats:

@@ -12,7 +12,7 @@ from evalkit._support.threads import in_threads
 from evalkit.errors import RowError, require_none
 
 MOST_PIXELS = 1 << 30
-CHARACTERS_PER_BLOCK = 1 << 18
+CHARACTERS_PER_BLOCK = 1 << 19
 MISFIT = "a mask's run lengths do not add up to its height times its width"
 _DAMAGED = "a mask's packed run lengths are damaged"
 _MORE, _ZERO, _LONGEST_NUMBER = 32, ord("0"), 7
@@ -38,7 +38,8 @@ class Runs(NamedTuple):
         """The boxes around the masks, as xywh; zeros for an empty one."""
         xywh, filled = np.zeros((len(self.height), 4)), np.flatnonzero(np.diff(self.start))
         first, last, height = self.start[filled], self.start[filled + 1] - 1, self.height[filled]
-        row = self.begin % np.repeat(self.height, np.diff(self.start))
+        tall = np.repeat(self.height, np.diff(self.start))
+        row = self.begin - tall * (self.begin / tall).astype(np.int32)  # twice as fast as %
         bottom = np.maximum.reduceat(row + self.length, first)
         # A run that goes on in the next column touches both the bottom and the top.
         top = np.minimum.reduceat(row, first) * (bottom <= height)
@@ -59,14 +60,22 @@ class Runs(NamedTuple):
         """
         if not len(self.begin):
             return np.zeros(len(own_row))
-        offsets = np.arange(len(self.height)) * float(2 * MOST_PIXELS)
-        places = np.repeat(self.begin + np.repeat(offsets, np.diff(self.start)), 2)
-        places[1::2] += self.length
-        before = np.repeat(totals_before(self.length), 2)[1:-1]
-        ends = np.repeat(others.begin + np.repeat(offsets[own_row], np.diff(others.start)), 2)
-        ends[1::2] += others.length
-        counts = np.interp(ends, places, before)
+        offsets = np.arange(len(self.height), dtype=np.float64) * (2 * MOST_PIXELS)
+        before = totals_before(self.length)
+        counts = np.interp(
+            others._ends(offsets[own_row]), self._ends(offsets), _by_turns(before[:-1], before[1:])
+        )
         return others.sums(counts[1::2] - counts[::2])
+
+    def _ends(self, offsets: Floats) -> Floats:
+        begin = self.begin + np.repeat(offsets, np.diff(self.start))
+        return _by_turns(begin, begin + self.length)
+
+
+def _by_turns(first: Ints | Floats, second: Ints | Floats) -> Floats:
+    both = np.empty(2 * len(first))
+    both[0::2], both[1::2] = first, second
+    return both
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,12 +119,13 @@ class PackedMasks:
         """Of one mask or more. Raises RowError."""
         pixels = self.size[:, 0].astype(np.int64) * self.size[:, 1]
         require_none(pixels > MOST_PIXELS, f"a mask has over {MOST_PIXELS:,} pixels")
-        pairs, start = _paired_counts(*_numbers_in(self.text))
-        if pairs.min() < 0:
-            raise RowError(start.searchsorted(pairs.argmin() // 2, "right") - 1, MISFIT)
-        length, end = pairs[:, 1], np.add(*pairs.T, dtype=np.int64)
-        end[start[1:-1]] -= pixels[:-1]
-        np.cumsum(end, out=end)
+        clear, length, start = _paired_counts(*_numbers_in(self.text))
+        if min(clear.min(), length.min()) < 0:
+            at = np.minimum(clear, length).argmin()
+            raise RowError(start.searchsorted(at, "right") - 1, MISFIT)
+        steps = np.add(clear, length, dtype=np.int64)
+        steps[start[1:-1]] -= pixels[:-1]
+        end = steps.cumsum()
         require_none(end[start[1:] - 1] != pixels, MISFIT)
         is_set = length > 0
         begin, length = end.astype(np.int32)[is_set], length[is_set]
@@ -152,8 +162,8 @@ def _numbers_in(text: Spans) -> tuple[Ints, Ints]:
     return numbers, start
 
 
-def _paired_counts(numbers: Ints, start: Ints) -> tuple[Ints, Ints]:
-    """(P, 2) counts of clear and then of set pixels, and where each mask's pairs begin.
+def _paired_counts(numbers: Ints, start: Ints) -> tuple[Ints, Ints, Ints]:
+    """The counts of clear pixels, those of the set ones after them, and where each mask's begin.
 
     From a mask's fourth on, a number is the difference from the count before the last.
     """
@@ -162,9 +172,9 @@ def _paired_counts(numbers: Ints, start: Ints) -> tuple[Ints, Ints]:
     start = (start + totals_before(is_odd)) // 2
     first_clear = pairs[start[:-1], 0]
     pairs[start[:-1], 0] = 0
-    for counts in pairs.T:
-        counts[start[1:-1]] -= np.add.reduceat(counts, start[:-1], dtype=np.int32)[:-1]
-        np.cumsum(counts, dtype=np.int32, out=counts)
-    pairs[start[:-1], 0] = first_clear
-    pairs[start[1:][is_odd] - 1, 1] = 0
-    return pairs, start
+    for steps in pairs.T:
+        steps[start[1:-1]] -= np.add.reduceat(steps, start[:-1], dtype=np.int32)[:-1]
+    clear, length = (steps.cumsum(dtype=np.int32) for steps in pairs.T)
+    clear[start[:-1]] = first_clear
+    length[start[1:][is_odd] - 1] = 0
+    return clear, length, start

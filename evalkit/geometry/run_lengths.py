@@ -43,7 +43,7 @@ def require_size(height: float, width: float) -> None:
 
 
 def _as_text(mask: dict[str, Any]) -> RunLengths:
-    return {"size": [int(side) for side in mask["size"]], "counts": mask["counts"].decode()}
+    return {"size": mask["size"], "counts": mask["counts"].decode()}
 
 
 def packed(mask: RunLengths) -> RunLengths:
