@@ -73,9 +73,9 @@ def _problems_of(dataset: Loaded, boxes: Boxes) -> tuple[dict[Problem, Mask], In
     """With each one's number of keypoints. Raises RowError."""
     size = dataset.images.size[boxes.image]
     masks = mask_values(stored(boxes, "mask"))
-    rows, packed, area = packed_in(masks)
+    rows, _, measured = packed_in(masks)
     with rows_being(rows):
-        require_sizes(run_lengths.together(packed), size[rows])
+        require_sizes(measured.packed, size[rows])
     corners = stated_corners(boxes).reshape(-1, 8)
     for row in np.flatnonzero(~np.isnan(corners[:, 0])).tolist():
         masks[row] = masks[row] or [corners[row].tolist()]
@@ -83,7 +83,7 @@ def _problems_of(dataset: Loaded, boxes: Boxes) -> tuple[dict[Problem, Mask], In
     run_lengths.require_drawable(rings)
     is_empty = np.zeros(len(boxes), bool)
     is_empty[rings.owner[np.diff(rings.start) < 3]] = True
-    is_empty[rows] = area == 0
+    is_empty[rows] = measured.area == 0
     crossed = rings.cross_themselves()
     is_empty[rings.owner] |= ((rings.areas() == 0) & ~crossed)[rings.owner]
     points = points_of(boxes)

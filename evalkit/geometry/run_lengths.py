@@ -1,7 +1,7 @@
 """Masks as COCO's run lengths: down the columns, background first.
 
 pycocotools' compiled code trusts its input, and hangs or crashes on a bad mask. So all that it is
-given has passed `checked_areas` or `require_drawable`.
+given has passed `PackedMasks.measured` or `require_drawable`.
 """
 
 import warnings
@@ -63,11 +63,6 @@ def together(masks: Sequence[RunLengths]) -> PackedMasks:
     """From masks that `packed` gave."""
     texts = [cast(str, mask["counts"]).encode(errors="surrogatepass") for mask in masks]
     return PackedMasks.of(texts, [mask["size"] for mask in masks])
-
-
-def checked_areas(masks: Sequence[RunLengths]) -> Floats:
-    """The pixels in each packed mask. Raises RowError for one that is not sound."""
-    return together(masks).measured()[1]
 
 
 def require_drawable(rings: Rings) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from evalkit._support.arrays import Floats, distinct
-from evalkit.geometry import oriented, run_lengths
+from evalkit.geometry import oriented
 from evalkit.geometry.layouts import areas
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.points import points_of, require_ordinary, stated_corners
@@ -24,16 +24,16 @@ def enclosing(boxes: Boxes) -> tuple[Floats, Floats]:
     area = areas(xywh)
     if (ready := ready_in(boxes, "mask")) is not None:
         xywh, area = ready.measured()
-    for rows, part in in_blocks(boxes) if ready is None and "mask" in boxes.extras else ():
-        with rows_being(rows):
-            masks = mask_values(stored(part, "mask"))
-            rings = rings_in(masks)
-            require_ordinary(rings.points.ravel(), np.bincount(rings.shape_of_point) * 2)
-            at, packed, area_of_packed = packed_in(masks)
-        drawn = distinct(rings.shape_of_point)
-        xywh[rows[drawn]], area[rows[drawn]] = rings.extents()[drawn], rings.areas()[drawn]
-        if at:
-            xywh[rows[at]], area[rows[at]] = run_lengths.compiled().toBbox(packed), area_of_packed
+    elif "mask" in boxes.extras:
+        for rows, part in in_blocks(boxes):
+            with rows_being(rows):
+                masks = mask_values(stored(part, "mask"))
+                rings = rings_in(masks)
+                require_ordinary(rings.points.ravel(), np.bincount(rings.shape_of_point) * 2)
+                at, _, measured = packed_in(masks)
+            drawn = distinct(rings.shape_of_point)
+            xywh[rows[drawn]], area[rows[drawn]] = rings.extents()[drawn], rings.areas()[drawn]
+            xywh[rows[at]], area[rows[at]] = measured.xywh, measured.area
     if "oriented" in boxes.extras:
         corners = stated_corners(boxes)
         turned = np.flatnonzero(~np.isnan(corners[:, 0, 0]))

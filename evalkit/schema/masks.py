@@ -1,7 +1,6 @@
 """A dataset's masks as packed run lengths, ready to be compared."""
 
 from contextlib import ExitStack
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from evalkit.geometry.packed_masks import PackedMasks
 from evalkit.schema.boxes import Boxes
 from evalkit.schema.points import corners_of
 from evalkit.schema.shapes import (
+    Masks,
     MaskValue,
     in_blocks,
     mask_values,
@@ -24,12 +24,6 @@ from evalkit.schema.shapes import (
 )
 
 BLOCKS_WORTH_A_HELPER = 6
-
-
-class Masks(NamedTuple):
-    packed: PackedMasks
-    xywh: Floats  # around each one's pixels
-    area: Floats
 
 
 def masks_of(boxes: Boxes, size: Floats) -> Masks:
@@ -115,14 +109,14 @@ def checked_masks(boxes: Boxes, size: Floats) -> list[MaskValue]:
         with rows_being(rows):
             masks = mask_values(stored(part, "mask"))
             run_lengths.require_drawable(rings_in(masks))
-            at, packed, area = packed_in(masks)
+            at, packed, measured = packed_in(masks)
             with rows_being(at):
-                require_sizes(run_lengths.together(packed), size[part.image[at]])
+                require_sizes(measured.packed, size[part.image[at]])
         masks = [
             [r for r in mask if len(r) > 4] or None if isinstance(mask, list) else None
             for mask in masks
         ]
-        for row, mask, pixels in zip(at, packed, area.tolist(), strict=True):
+        for row, mask, pixels in zip(at, packed, measured.area.tolist(), strict=True):
             masks[row] = mask if pixels else None
         checked += masks
     return checked

@@ -10,13 +10,14 @@ They are in their dataset's unit, except that run lengths are always pixels:
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from evalkit._support.arrays import Floats, Ints
 from evalkit.errors import RowError
 from evalkit.geometry import run_lengths
+from evalkit.geometry.packed_masks import PackedMasks
 from evalkit.geometry.polygons import Rings
 from evalkit.geometry.run_lengths import RunLengths
 from evalkit.schema.boxes import SHAPES, Boxes
@@ -26,6 +27,12 @@ MaskValue: TypeAlias = list[list[float]] | RunLengths | None
 
 ROWS_PER_BLOCK = 1 << 11
 SAMPLED_MASKS = 64
+
+
+class Masks(NamedTuple):
+    packed: PackedMasks
+    xywh: Floats  # around each one's pixels
+    area: Floats
 
 
 def shapes_in(boxes: Boxes) -> list[str]:
@@ -82,8 +89,8 @@ def rings_in(masks: Sequence[MaskValue]) -> Rings:
     return Rings.of([mask if type(mask) is list else () for mask in masks])
 
 
-def packed_in(masks: Sequence[MaskValue]) -> tuple[list[int], list[RunLengths], Floats]:
-    """The rows that are run lengths; those, packed and checked; and their areas."""
+def packed_in(masks: Sequence[MaskValue]) -> tuple[list[int], list[RunLengths], Masks]:
+    """The rows that are run lengths; those, packed and checked; and their measures."""
     rows = [row for row, mask in enumerate(masks) if type(mask) is dict]
     packed = []
     for row in rows:
@@ -91,8 +98,9 @@ def packed_in(masks: Sequence[MaskValue]) -> tuple[list[int], list[RunLengths], 
             packed.append(run_lengths.packed(cast(RunLengths, masks[row])))
         except ValueError as error:
             raise RowError(row, str(error)) from None
+    together = run_lengths.together(packed)
     with rows_being(rows):
-        return rows, packed, run_lengths.checked_areas(packed)
+        return rows, packed, Masks(together, *together.measured())
 
 
 def quadrilaterals(masks: Sequence[MaskValue]) -> list[list[float] | None]:

@@ -9,6 +9,10 @@ from evalkit.geometry import oriented, run_lengths
 from evalkit.geometry.polygons import Rings, as_one_ring
 
 
+def checked_areas(masks):
+    return run_lengths.together(masks).measured()[1]
+
+
 def shared_by_shapely(first, second):
     return [
         Polygon(a).buffer(0).intersection(Polygon(b).buffer(0)).area
@@ -61,7 +65,7 @@ def test_run_lengths_patches_and_outlines_keep_every_pixel(seed):
     pixels = rng.random((3, 17, 23)) < rng.choice([0.05, 0.5, 0.9, 1])
     pixels[0, :4] = pixels[1, :, :5] = False
     masks = run_lengths.from_bitmaps(pixels)
-    assert run_lengths.checked_areas(masks).tolist() == coco_mask.area(masks).tolist()
+    assert checked_areas(masks).tolist() == coco_mask.area(masks).tolist()
     for mask, expected in zip(masks, pixels, strict=True):
         runs, counts = run_lengths.together([mask]).runs(), plain_runs(expected)["counts"]
         assert runs.length.tolist() == counts[1::2]
@@ -76,7 +80,7 @@ def test_run_lengths_patches_and_outlines_keep_every_pixel(seed):
 
 def test_long_runs_are_unpacked():
     mask = packed([[100, 100, 9000, 100, 9000, 30_000, 200, 20_000]], (30_000, 31_000))
-    assert run_lengths.checked_areas([mask]).tolist() == coco_mask.area([mask]).tolist()
+    assert checked_areas([mask]).tolist() == coco_mask.area([mask]).tolist()
 
 
 def test_polygons_that_cross_themselves_are_shapely_s():
@@ -127,14 +131,14 @@ def test_damaged_text_is_refused_at_its_row_unless_it_is_still_a_mask(seed):
         masks = [*sound[:row], {"size": [9, 11], "counts": text}, *sound[row + 1 :]]
         counts = counts_in(text)
         if counts and min(counts) >= 0 and sum(counts) == 9 * 11:
-            assert run_lengths.checked_areas(masks)[row] == sum(counts[1::2])
+            assert checked_areas(masks)[row] == sum(counts[1::2])
             continue
         with pytest.raises(RowError) as refusal:
-            run_lengths.checked_areas(masks)
+            checked_areas(masks)
         assert refusal.value.row == row, text
 
 
 def test_a_count_that_adds_up_only_in_32_bits_is_refused():
     assert counts_in("bQPPPP4a1") == [2**32 + 50, 49]
     with pytest.raises(RowError, match="do not add up"):
-        run_lengths.checked_areas([{"size": [9, 11], "counts": "bQPPPP4a1"}])
+        checked_areas([{"size": [9, 11], "counts": "bQPPPP4a1"}])
