@@ -70,7 +70,7 @@ def _stated_labels(inputs: Inputs, codes: Mapping[str, str]) -> Iterator[tuple[s
     if header is None:
         raise InputError(f"{file.path}: needs the columns ImageID, LabelName and Confidence")
     for part in text.parts(header.lines):
-        table, lines = columns_in(file.path, header, part.line, text.text_in(part))
+        table, lines = columns_in(text, header, part)
         cells = {plain_title(title): column for title, column in table.items()}
         for line, image, code, stated in zip(lines, *map(cells.__getitem__, TITLES), strict=True):
             try:

@@ -157,8 +157,7 @@ class Output:
     def by_split(self, images: Images) -> Iterator[tuple[int, str, str]]:
         """Row, split folder (with its slash, or empty) and stem of each image."""
         for split, rows in partition(images).items():
-            stems = zip(rows, self.file_stems(images, rows), strict=True)
-            for row, stem in track(list(stems), "Writing"):
+            for row, stem in zip(rows, self.file_stems(images, rows), strict=True):
                 yield row, split and f"{split}/", stem
 
 

@@ -10,7 +10,7 @@ from evalkit._support.arrays import Floats, Ints
 from evalkit.analysis.surroundings import Surroundings
 from evalkit.evaluation.matching import Standing, match, shards
 
-TOP_CONFUSIONS = 10
+TOP_CONFUSIONS, MOST_IN_GRID = 10, 20
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class Confusion:
             counts[row_of[cell.labelled], row_of[cell.detected]] = cell.count
         return counts
 
-    def grid(self, most: int) -> tuple[list[str | None], Ints, Floats]:
+    def grid(self) -> tuple[list[str | None], Ints, Floats]:
         """The classes most often confused, then None; counts; and their shares of each row."""
         mixed, totals = Counter[str | None](), Counter[str | None]()
         for cell in self.cells:
             totals[cell.labelled] += cell.count
             mixed.update(dict.fromkeys((cell.labelled, cell.detected), cell.count * cell.is_mix))
-        shown = set([name for name, _ in mixed.most_common() if name is not None][:most])
+        shown = set([name for name, _ in mixed.most_common() if name is not None][:MOST_IN_GRID])
         names = [*(name for name in self.names if name in shown), None]
         stated = {(cell.labelled, cell.detected): cell.count for cell in self.cells}
         counts = np.array([[stated.get((row, column), 0) for column in names] for row in names])

@@ -95,18 +95,13 @@ def find_causes(result: Result) -> Causes:
 
 
 def _under_capped(result: Result, objects: Ints) -> Mask:
-    truth, found, capped = result.truth.boxes, result.detections.boxes, result.matches.capped
-    classes, is_under = np.int64(len(result.ap)), np.zeros(len(truth), bool)
-    ours, theirs = (
-        Side(rows, boxes.image[rows] * classes + boxes.label[rows])
-        for boxes, rows in ((truth, objects), (found, capped))
-    )
-    protocol = result.protocol
-    for pairs in (
-        result.measure.overlaps(ours, theirs, protocol.main_iou, None, protocol)
-        if len(capped)
-        else ()
-    ):
+    truth, capped, protocol = result.truth.boxes, result.matches.capped, result.protocol
+    is_under, classes = np.zeros(len(truth), bool), len(result.ap)
+    if not len(capped):
+        return is_under
+    ours = Side.by_class(truth, objects, classes)
+    theirs = Side.by_class(result.detections.boxes, capped, classes)
+    for pairs in result.measure.overlaps(ours, theirs, protocol.main_iou, None, protocol):
         is_under[objects[pairs.truth]] = True
     return is_under
 

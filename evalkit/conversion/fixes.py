@@ -81,7 +81,7 @@ def _rows_in(path: str, encoding: str | None) -> Iterator[tuple[int, dict[str, s
         raise InputError(
             f"{path}: needs the columns {', '.join(REQUIRED)}; give a file of marks from a report"
         )
-    parts = [columns_in(path, header, p.line, text.text_in(p)) for p in text.parts(header.lines)]
+    parts = [columns_in(text, header, part) for part in text.parts(header.lines)]
     cells = chain.from_iterable(column for columns, _ in parts for column in columns.values())
     number = LocalNumbers(header.delimiter, cells)
     for columns, lines in parts:

@@ -215,8 +215,10 @@ class _Replacement:
         """They are never replaced, and the next reading would blend them with the new ones."""
         unpacked = {name.removesuffix(".gz") for name in self.old if name.endswith(GZIPPED_LABELS)}
         unshadowed = unpacked - self.new - (self.old - self.removals)
+        if not unshadowed:
+            return
         as_read = Source(self.earlier.path, self.earlier.inputs, DiskThroughGzip())
-        for name in sorted(unshadowed & self.format.shelved(as_read).keys()) if unshadowed else ():
+        for name in sorted(unshadowed & self.format.shelved(as_read).keys()):
             if claims(self.format, as_read.sample(as_read.path_of(name))):
                 self.refuse(
                     f"{name}.gz", "holds labels, which are not replaced while gzipped", "unpack it"

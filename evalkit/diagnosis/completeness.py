@@ -34,9 +34,8 @@ ALARMS_ON_BACKGROUND = 0.25
 
 def repeat_suspicions(sample: Sample) -> Iterator[Suspicion]:
     boxes = top(sample.detections, 4 * SAMPLE_OBJECTS)
-    if 3 * np.count_nonzero(run_starts(np.sort(boxes.score))) > 2 * len(
-        boxes
-    ):  # too few scores repeat for the rows to
+    scores = np.count_nonzero(run_starts(np.sort(boxes.score)))
+    if 3 * scores > 2 * len(boxes):  # too few scores repeat for the rows to
         return
     is_first = boxes.first_copies()
     if is_first.all() or "repeated" in sample.written.assume:

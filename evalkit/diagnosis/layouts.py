@@ -94,12 +94,8 @@ def _repairs(sample: Sample, *, search: bool) -> Iterator[_Reading]:
     elif search:
         scales += ["score-last"] if found.format != "coco" else []
         scales += ["resized"] if (np.abs(stated - truth.images.size) > 1).any() else []
-        scales += (
-            ["fractions"]
-            if 2 * np.count_nonzero(np.abs(sample.detections.xywh) <= 1)
-            > sample.detections.xywh.size
-            else []
-        )
+        is_fraction = np.abs(sample.detections.xywh) <= 1
+        scales += ["fractions"] if 2 * is_fraction.sum() > is_fraction.size else []
     size = (
         with_sizes(truth.images, sample.chosen).size
         if len(scales) > 1 and scales[-1] == "fractions"

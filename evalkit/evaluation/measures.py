@@ -22,6 +22,11 @@ class Side(NamedTuple):
     rows: Ints
     group: Ints
 
+    @classmethod
+    def by_class(cls, boxes: Boxes, rows: Ints, classes: int) -> "Side":
+        """With a group for each image and class."""
+        return cls(rows, boxes.image[rows] * np.int64(classes) + boxes.label[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Measure:

@@ -24,16 +24,16 @@ def excused_detections(
     if protocol.unverified == "ignored" and REGIONS in images.extras:
         reasons.append(_in_regions(pair))
     if protocol.crowd == "group" and measure.truth.crowd.any():
-        reasons.append(_in_groups(measure, protocol, np.int64(len(pair.truth.classes))))
+        reasons.append(_in_groups(measure, protocol, len(pair.truth.classes)))
     return np.any(reasons, axis=0) if reasons else None
 
 
-def _in_groups(measure: Measure, protocol: Protocol, classes: np.int64) -> Mask:
+def _in_groups(measure: Measure, protocol: Protocol, classes: int) -> Mask:
     """A group is found once, and further detections inside it are no mistake."""
     truth, found = measure.truth, measure.found
     rows, inside = np.flatnonzero(truth.crowd), np.zeros(len(found), bool)
-    groups = Side(rows, truth.image[rows] * classes + truth.label[rows])
-    everyone = Side(np.arange(len(found)), found.image * classes + found.label)
+    groups = Side.by_class(truth, rows, classes)
+    everyone = Side.by_class(found, np.arange(len(found)), classes)
     least = protocol.main_iou - measure.slack
     for pairs in measure.overlaps(groups, everyone, least, truth.crowd[rows], protocol):
         inside[pairs.detection] = True

@@ -61,7 +61,7 @@ def candidates(labels: Loaded, found: Loaded, inputs: Inputs) -> Candidates:
         return _by_name(truth, images, rows)
 
     # A bare results list: its numbers may be the ground truth's ids, or the files' stems.
-    numbers = [stem.rpartition("/")[2].lstrip("0") for stem in truth.stems]
+    numbers = [base_of(stem).lstrip("0") for stem in truth.stems]
     stated = [stem.lstrip("0") for stem in images.stems]
     if _found(by_id) == len(rows):
         stems = set(numbers)

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from evalkit._support.arrays import Floats, Ints, renumbering
+from evalkit._support.arrays import Floats, Ints, among, renumbering
 from evalkit.adapters.loaded import Loaded
 from evalkit.adapters.records.layouts import WORDS, in_doubt
 from evalkit.adapters.repairs import pending, repaired
@@ -64,12 +64,7 @@ def pair(truth: Loaded, sides: Sequence[Loaded], inputs: Inputs) -> list[tuple[P
         replace(side, images=truth.images, classes=table, boxes=side.boxes.moved(images=place))
         for side in placed
     ]
-    pairs = in_scope(
-        truth,
-        placed,
-        [(np.bincount(rows, minlength=len(order)) > 0)[order] for rows in seen],
-        inputs,
-    )
+    pairs = in_scope(truth, placed, [among(order, rows) for rows in seen], inputs)
     return [(_settled(each, raw.assume), raw) for each, raw in zip(pairs, written, strict=True)]
 
 

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 BUDGET = 10_000_000  # bytes, so that the file can be mailed
 ROOM_FOR_SCORES = 4_000_000
 ROOM_FOR_GALLERY = 150_000  # of each model
-MOST_IN_MATRIX = 20
 
 
 def report_page(
@@ -114,7 +113,7 @@ def _view(model: Model, study: Study) -> dict[str, Any]:
         "charted": page_data.charted_classes(classes),
         "errors": page_data.ranked_errors(analysis),
         "steps": list(next_steps(analysis, classes)),
-        "matrix": analysis.confusion.grid(MOST_IN_MATRIX),
+        "matrix": analysis.confusion.grid(),
         "is_well_measured": page_data.is_well_measured(analysis),
         "coco": page_data.coco_figures(analysis.result),
     }

@@ -55,14 +55,8 @@ def chart(kind: str, *data: Any, label: str, **axes: str) -> Markup:
 
 def _fit(figure: Figure, ax: Axes, kind: str) -> None:
     """Fixed margins, since a layout engine would measure the text in the wrong font."""
-    rows = len(ax.get_yticks())
-    if kind == "confusion_matrix":
-        side = max(0.3 * rows, 2.4)
-        left, bottom, width, height = 1.7, 1.4, side + 0.04 * rows, side
-        ax.yaxis.set_label_coords((0.18 - left) / width, 0.5)
-        ax.xaxis.set_label_coords(0.5, (0.18 - bottom) / height)
-    elif kind == "walk":
-        left, bottom, width, height = 1.75, 0.45, 2.43, 0.36 * rows + 0.2
+    if kind == "walk":
+        left, bottom, width, height = 1.75, 0.45, 2.43, 0.36 * len(ax.get_yticks()) + 0.2
     else:
         legend = ax.get_legend()
         labels = [text.get_text() for text in legend.get_texts()] if legend else []
@@ -89,14 +83,6 @@ def _inline(svg: bytes, label: str) -> Markup:
             style = re.sub(r"font-family:[^;]*;?", "", style)
             element.set("style", re.sub(r"#[0-9a-f]{6}", lambda c: THEMED.get(c[0], c[0]), style))
     etree.cleanup_namespaces(root)
-    natural = float(root.attrib.pop("width").removesuffix("pt"))
-    del root.attrib["height"]
-    root.attrib.update(
-        {
-            "role": "img",
-            "aria-label": label,
-            "class": "chart",
-            "style": f"--natural: {natural:.0f}px",
-        }
-    )
+    del root.attrib["width"], root.attrib["height"]
+    root.attrib.update({"role": "img", "aria-label": label, "class": "chart"})
     return Markup(etree.tostring(root, encoding="unicode"))

@@ -21,9 +21,6 @@ class Logo(NamedTuple):
     data: str
     is_pale: bool  # it needs a dark ground, where any other has a white one
 
-    def __str__(self) -> str:
-        return self.data
-
 
 def logo(path: str) -> Logo:
     from PIL import ImageOps

@@ -26,7 +26,6 @@ INK, MUTED, GRID = "#1c2430", "#5b6675", "#e2e6eb"
 # Okabe and Ito's colours, which stay apart for colour-blind readers; the dashes do in print.
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b7280")
 DASHES: tuple[Any, ...] = ("-", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 2, 1.5, 2)))
-MOST_IN_MATRIX = 20
 HALF_LEGEND, WHOLE_LEGEND = 22, 50  # letters
 MARKER = "marker"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # a $ in a name is only a $
@@ -135,7 +134,7 @@ def walk(check: Crosscheck, ax: Axes | None = None) -> Axes:
 def confusion_matrix(analysis: Analysis, ax: Axes | None = None) -> Axes:
     """Labels by detections. Of many classes, those most often confused are shown."""
     ax = _styled(ax)
-    names, counts, shares = analysis.confusion.grid(MOST_IN_MATRIX)
+    names, counts, shares = analysis.confusion.grid()
     colours = np.zeros((len(names), len(names), 4))
     for row, column in np.argwhere(counts).tolist():
         count = counts[row, column]

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from evalkit.errors import InputError
@@ -62,8 +63,6 @@ class Picture(NamedTuple):
     @property
     def stays_inside(self) -> bool:
         """False for a link that leads out of its folder."""
-        from pathlib import Path
-
         return Path(self.on_disk).is_relative_to(self.folder.store.on_disk(self.folder.path))
 
     def stream(self) -> AbstractContextManager[IO[bytes]]:

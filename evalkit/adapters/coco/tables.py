@@ -154,20 +154,18 @@ def _boxes(
     parts: list[Records], images: list[Ints], classes: list[Ints], extras: Mapping[str, Column]
 ) -> Boxes:
     """Empties the parts as it goes. Each has its own tables from numbers to rows."""
-    total = sum(len(run["image"]) for part in parts for run in part.runs) // 4
+    counts = [sum(len(run["image"]) for run in part.runs) // 4 for part in parts]
+    *starts, total = totals_before(np.array(counts, np.int64)).tolist()
     image, label, xywh = np.empty(total, np.int32), np.empty(total, np.int32), np.empty((total, 4))
     absent = {"score": np.nan, "area": np.nan, "crowd": False, "difficult": False}
     present = {name for part in parts for run in part.runs for name in run}
     columns = {name: np.full(total, value) for name, value in absent.items() if name in present}
-    counts = [sum(len(run["image"]) for run in part.runs) // 4 for part in parts]
-    starts = totals_before(np.array(counts, np.int64)).tolist()
 
     def fill(at: int) -> None:
         runs, parts[at].runs, start = parts[at].runs, [], starts[at]
-        for names, alike in groupby(runs, tuple):
-            joined = dict(
-                zip(names, map(b"".join, zip(*map(dict.values, alike), strict=True)), strict=True)
-            )
+        for names, group in groupby(runs, tuple):
+            alike = list(group)
+            joined = {name: b"".join([run[name] for run in alike]) for name in names}
             count = len(joined["image"]) // 4
             rows, start = slice(start, start + count), start + count
             image[rows] = images[at].take(np.frombuffer(joined["image"], np.int32))

@@ -114,8 +114,7 @@ def _elements(row: Row, details: Details, point_names: list[str]) -> Iterator[tu
     elif not details.mask:
         yield "box", _corners(row.box), ""
     for ring in details.rings:
-        points = _listed(ring)
-        yield "polygon", f' points="{points}"', ""
+        yield "polygon", f' points="{_listed(ring)}"', ""
     if patch := details.patch:
         (height, width), runs = patch.pixels.shape, ", ".join(map(str, patch.row_runs()))
         place = f'left="{patch.left}" top="{patch.top}" width="{width}" height="{height}"'

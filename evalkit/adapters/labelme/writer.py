@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from evalkit._support.progress import track
 from evalkit.adapters.details import Details, objects_by_image
 from evalkit.adapters.output import Output, Row, extension, size_of
 from evalkit.adapters.parsing.json_files import json_bytes
@@ -25,7 +26,7 @@ def write_labelme(dataset: Dataset, output: Output) -> None:
     stated = values_in(images.extras, "fields", len(images))
     inside = [] if output.with_pictures else np.flatnonzero(images.having(EMBEDDED)).tolist()
     pictures = locate(images, inside)
-    for image, split, stem in output.by_split(images):
+    for image, split, stem in track(list(output.by_split(images)), "Writing"):
         name, (width, height) = stem + extension(images, image), size_of(images, image)
         page: dict[str, object] = {
             "version": "5.0.1",

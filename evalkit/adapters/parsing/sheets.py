@@ -14,6 +14,7 @@ from operator import iadd
 from typing import Any, NamedTuple
 
 from evalkit._support.tables import csv_cell
+from evalkit.adapters.parsing.long_text import LongText, Part
 from evalkit.adapters.parsing.values import number
 from evalkit.errors import InputError
 
@@ -55,9 +56,10 @@ def read_rows(path: str, text: str) -> list[list[str]]:
 
 
 def columns_in(
-    path: str, header: Header, first_line: int, text: str
+    whole: LongText, header: Header, part: Part
 ) -> tuple[dict[str, Sequence[str]], Sequence[int]]:
     """The cells by title, and each row's line. Blank rows and repeated headers are left out."""
+    path, first_line, text = whole.file.path, part.line, whole.text_in(part)
     width, titles = len(header.titles), list(header.titles)
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=header.delimiter, skipinitialspace=True

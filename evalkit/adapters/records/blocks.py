@@ -156,13 +156,12 @@ def _listed(value: Any) -> Any:
 
 def csv_block(header: Header, whole: LongText, part: Part) -> Block | str:
     """Or the fault of the whole."""
-    path, text = whole.file.path, whole.text_in(part)
     try:
-        return block_of(*columns_in(path, header, part.line, text), header.delimiter)
+        return block_of(*columns_in(whole, header, part), header.delimiter)
     except InputError as error:
         return str(error)
     except ValueError as error:
-        return f"{path}: {error}"
+        return f"{whole.file.path}: {error}"
 
 
 def json_lines_block(whole: LongText, part: Part) -> Block | str:
