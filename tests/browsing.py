@@ -1,5 +1,7 @@
 """Opening pages in headless Chromium. EVALKIT_BROWSER names the program if it is not on PATH."""
 
+import html
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,3 +48,7 @@ def saved(page, button):
         page.get_by_role("button", name=button).click()
     download.value.save_as(download.value.suggested_filename)
     return Path(download.value.suggested_filename)
+
+
+def words(text):
+    return " ".join(html.unescape(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", "", text)).split())

@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from browsing import class_names, opened
+from browsing import class_names, opened, words
 from support import DEMO, cli, coco, put, voc
 
 
@@ -64,3 +64,20 @@ def test_names_stay_text_and_no_list_has_an_empty_item(browser):
         assert page.locator("[data-part=image]").get_attribute("data-label") == "image"
     cli("check", "none.json", "-o", "d.html")
     assert places("no-images") == []
+
+
+def test_faulty_files_are_named_without_their_folder(tmp_path):
+    put(
+        {
+            "set/a.xml": voc(("<b>", (1, 1, 1, 9))).replace("<b>", "&lt;b&gt;"),
+            "set/a.jpg": "no",
+            "set/b.xml": "<annotation>",
+        }
+    )
+    assert cli("check", tmp_path / "set", "-o", "d.html").exit_code == 1
+    text = Path("d.html").read_text("utf-8")
+    assert all(
+        piece in words(text)
+        for piece in ("3 errors", "a.xml:2", "b.xml:1", "a.jpg: cannot be read", "<b>")
+    )
+    assert tmp_path.name not in text

@@ -1,5 +1,4 @@
 import base64
-import html
 import io
 import os
 import re
@@ -7,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from browsing import words
 from matplotlib.figure import Figure
 from PIL import Image
 from support import DEMO, EXAMPLE, cli, coco, put, refusal, results
@@ -20,10 +20,6 @@ BOX = (10, 20, 30, 40)
 def page(*inputs, **options):
     evalkit.report(*inputs, output="r.html", **{"resamples": 20} | options)
     return Path("r.html").read_text("utf-8")
-
-
-def words(text):
-    return " ".join(html.unescape(re.sub(r"(?s)<(style|script).*?</\1>|<[^>]*>", "", text)).split())
 
 
 def photos(text):
